@@ -1,0 +1,1 @@
+"""Tables: reading them, and preparing them for a network."""

@@ -1,0 +1,1 @@
+"""The network: its layout, its compiled kernels and its objective."""

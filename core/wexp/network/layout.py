@@ -1,0 +1,85 @@
+"""Where each weight and threshold lies in Wexp.
+
+Layer by layer from the input, neuron by neuron: that neuron's incoming weights, then its θ.
+A neuron computes `f(Σ wᵢxᵢ − θ)`.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from wexp.arrays import Floats
+
+HiddenActivation = Literal["sigmoid", "bipolar_sigmoid", "tanh", "relu", "linear"]
+Activation = Literal["sigmoid", "bipolar_sigmoid", "tanh", "relu", "linear", "softmax"]
+Loss = Literal["sse", "absolute", "cross_entropy"]
+
+# A layer's weights, one row a neuron, and its thresholds.
+Layer = tuple[Floats, Floats]
+
+
+def count_parameters(S: Sequence[int]) -> int:
+    """`D`, the length of Wexp."""
+    return sum((inputs + 1) * neurons for inputs, neurons in pairwise(S))
+
+
+def pack(layers: Iterable[Layer]) -> Floats:
+    """Wexp from each layer's weights and thresholds."""
+    return np.concatenate([np.column_stack(layer).ravel() for layer in layers], dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Network:
+    """A structure `S`, with one activation for each layer after the input."""
+
+    S: tuple[int, ...]
+    activations: tuple[Activation, ...]
+
+    @cached_property
+    def D(self) -> int:
+        return count_parameters(self.S)
+
+    def unpack(self, wexp: Floats) -> list[Layer]:
+        """Each layer's weights and thresholds, as views of `wexp`."""
+        layers, start = [], 0
+        for inputs, neurons in pairwise(self.S):
+            end = start + (inputs + 1) * neurons
+            block = wexp[start:end].reshape(neurons, inputs + 1)
+            layers.append((block[:, :-1], block[:, -1]))
+            start = end
+        return layers
+
+    @cached_property
+    def fan_in(self) -> Floats:
+        """For each entry of Wexp, its neuron's number of inputs."""
+        sizes = [(inputs + 1) * neurons for inputs, neurons in pairwise(self.S)]
+        return np.repeat(np.array(self.S[:-1], dtype=np.float64), sizes)
+
+    @cached_property
+    def is_weight(self) -> Floats:
+        """1 for each weight in Wexp and 0 for each threshold."""
+        flags = np.ones(self.D)
+        for _, thresholds in self.unpack(flags):
+            thresholds[:] = 0
+        return flags
+
+    def merge(self, members: Sequence[Floats]) -> tuple["Network", Floats]:
+        """One wider network whose output sums `Σ wx − θ` are the mean of the members'."""
+        hidden = (width * len(members) for width in self.S[1:-1])
+        merged = Network((self.S[0], *hidden, self.S[-1]), self.activations)
+        wexp = np.zeros(merged.D)
+        last = len(self.S) - 2
+        for index, member in enumerate(members):
+            pairs = zip(self.unpack(member), merged.unpack(wexp), strict=True)
+            for depth, ((weights, theta), (all_weights, all_theta)) in enumerate(pairs):
+                neurons, inputs = weights.shape
+                top = 0 if depth == last else index * neurons
+                left = 0 if depth == 0 else index * inputs
+                share = len(members) if depth == last else 1
+                all_weights[top : top + neurons, left : left + inputs] += weights / share
+                all_theta[top : top + neurons] += theta / share
+        return merged, wexp

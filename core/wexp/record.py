@@ -1,0 +1,73 @@
+"""What training reports while it runs, and what a model keeps of it."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+StopReason = Literal[
+    "max_iterations",
+    "max_evaluations",
+    "max_seconds",
+    "target_reached",
+    "converged",
+    "early_stopping",
+    "diverged",
+    "stopped",
+]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Progress(_Record):
+    """Where a running job stands."""
+
+    fraction: float
+    """Share of the whole job's budget that is spent, from 0 to 1."""
+    start: int
+    """Which restart or committee member is running, from 0."""
+    stage: int
+    """Which stage is running, from 0."""
+    optimizer: str
+    iteration: int
+    """Iterations of this start, over its stages."""
+    evaluations: int
+    """Evaluations of the whole job."""
+    seconds: float
+    loss: float | None
+    """Training loss per row, on scaled targets."""
+    validation_loss: float | None
+
+
+class History(_Record):
+    """The learning curve of the start that was kept, thinned evenly, with one entry a point."""
+
+    iteration: list[int] = []
+    evaluations: list[int] = []
+    stage: list[int] = []
+    loss: list[float] = []
+    """Training loss per row, on scaled targets."""
+    validation_loss: list[float | None] = []
+
+
+class StageRecord(_Record):
+    """How one stage of the start that was kept went."""
+
+    optimizer: str
+    stop_reason: StopReason
+    iterations: int
+    evaluations: int
+    loss: float | None
+    """Training loss per row at its end, on scaled targets."""
+
+
+class TrainingRecord(_Record):
+    """How a model was trained. The totals cover every start and stage."""
+
+    stop_reason: StopReason
+    iterations: int
+    evaluations: int
+    seconds: float
+    stages: list[StageRecord]
+    history: History
