@@ -1,0 +1,105 @@
+"""What a cell means. Reading, training and prediction all coerce values here."""
+
+from collections.abc import Collection
+from typing import Literal
+
+import polars as pl
+
+from wexp.errors import InputError
+
+ColumnType = Literal["number", "text", "boolean", "date", "mixed"]
+
+# Compared in lower case. These stand for a gap in any column…
+GAPS_IN_TEXT = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n")
+# …and these only among numbers, since "None" and "-" are also names of categories.
+GAPS_IN_NUMBERS = (*GAPS_IN_TEXT, "none", "nil", "missing", "n.a.", ".", "-", "--", "–", "—")
+
+_PLAIN_DECIMAL = r"^-?(0|[1-9][0-9]*)\.[0-9]+([eE][+-]?[0-9]+)?$"
+_LARGEST_WHOLE_LABEL = 1e18
+
+
+def is_gap(text: pl.Series, markers: Collection[str] = GAPS_IN_NUMBERS) -> pl.Series:
+    """Which cells of a stripped text column are missing."""
+    return text.str.to_lowercase().is_in(list(markers)).fill_null(True)
+
+
+def parse_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """A text column as Float64, and the positions of cells that are neither numbers nor gaps."""
+    text = text.str.strip_chars()
+    numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
+    unparsed = numbers.is_null().arg_true()
+    return numbers, unparsed.filter(~is_gap(text.gather(unparsed)))
+
+
+def to_numbers(series: pl.Series) -> pl.Series:
+    """The column as Float64, with null for a missing cell. A stray cell is an error."""
+    if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null):
+        return series.cast(pl.Float64).fill_nan(None)
+    text = series.cast(pl.String)
+    numbers, strays = parse_numbers(text)
+    if strays.is_empty():
+        return numbers
+    # A column of true and false counts as 1 and 0, also where it came as text.
+    words = text.str.strip_chars().str.to_lowercase()
+    flags = words.replace_strict({"true": 1.0, "false": 0.0}, default=None)
+    unexplained = strays.filter(flags.gather(strays).is_null())
+    if unexplained.is_empty() and numbers.drop_nulls().is_in([0.0, 1.0]).all():
+        return numbers.fill_null(flags)
+    position = (strays if unexplained.is_empty() else unexplained)[0]
+    raise InputError(
+        f"Row {position + 1}, column {series.name!r}: {text[position]!r:.80} is not a number. "
+        "Correct it, or list it under the reading option `missing`.",
+        row=position + 1,
+        column=series.name,
+        value=text[position],
+    )
+
+
+def to_labels(series: pl.Series, known: Collection[str] | None = None) -> pl.Series:
+    """The column as category names: 1, 1.0 and "1" agree, as do True and "TRUE"; "01" stays.
+
+    Given a model's `known` categories, a marker such as "NA" is missing unless it is one of them.
+    """
+    if series.dtype.is_float():
+        return _number_labels(series.cast(pl.Float64))
+    text = series.cast(pl.String)
+    if series.dtype.is_integer() or series.dtype == pl.Boolean:
+        return text
+    spellings = text.drop_nulls().unique()
+    labels = _text_labels(spellings)
+    gaps = labels == "" if known is None else is_gap(labels) & ~labels.is_in(list(known))
+    if not gaps.any() and labels.equals(spellings):
+        return text
+    return text.replace(spellings, labels.set(gaps, None))
+
+
+def _number_labels(numbers: pl.Series) -> pl.Series:
+    numbers = numbers.fill_nan(None)
+    is_whole = (numbers == numbers.floor()) & (numbers.abs() < _LARGEST_WHOLE_LABEL)
+    whole = numbers.cast(pl.Int64, strict=False).cast(pl.String)
+    return whole.zip_with(is_whole.fill_null(False), numbers.cast(pl.String))
+
+
+def _text_labels(text: pl.Series) -> pl.Series:
+    text = text.str.strip_chars().str.normalize("NFC")
+    lowered = text.str.to_lowercase()
+    text = lowered.zip_with(lowered.is_in(["true", "false"]), text)
+    is_decimal = text.str.contains(_PLAIN_DECIMAL)
+    if not is_decimal.any():
+        return text
+    return _number_labels(text.cast(pl.Float64, strict=False)).zip_with(is_decimal, text)
+
+
+def column_type(series: pl.Series) -> ColumnType:
+    """`mixed` is a column of numbers with stray text in at most half of its filled cells."""
+    if series.dtype == pl.Boolean:
+        return "boolean"
+    if series.dtype.is_temporal():
+        return "date"
+    if series.dtype.is_numeric() or series.dtype == pl.Null:
+        return "number"
+    text = series.cast(pl.String)
+    numbers = text.str.strip_chars().cast(pl.Float64, strict=False).is_not_nan().sum()
+    if numbers == 0:
+        return "text"
+    return "mixed" if 0 < len(parse_numbers(text)[1]) <= numbers else "text"

@@ -1,0 +1,44 @@
+"""Tables as bytes, for replies and downloads."""
+
+from io import BytesIO
+
+import polars as pl
+
+# What a spreadsheet would run, unless the whole cell is a number such as -1.5.
+_FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
+_SIGNED_NUMBER = r"^[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+
+
+def write_csv(frame: pl.DataFrame) -> bytes:
+    """UTF-8 CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = [
+        _defuse(column.cast(pl.String))
+        for column in frame
+        if column.dtype in (pl.String, pl.Categorical, pl.Enum)
+    ]
+    # The header is written as a row, since defusing could make two names equal.
+    names = _defuse(pl.Series(frame.columns, dtype=pl.String))
+    buffer = BytesIO()
+    buffer.write(",".join(_quote(name) for name in names).encode() + b"\n")
+    (frame.with_columns(text) if text else frame).write_csv(buffer, include_header=False)
+    return buffer.getvalue()
+
+
+def write_arrow(frame: pl.DataFrame) -> bytes:
+    """An Arrow IPC stream, in types that every Arrow library reads."""
+    buffer = BytesIO()
+    frame.write_ipc_stream(buffer, compat_level=pl.CompatLevel.oldest())
+    return buffer.getvalue()
+
+
+def _defuse(text: pl.Series) -> pl.Series:
+    risky = text.str.contains(_FORMULA_START) & ~text.str.contains(_SIGNED_NUMBER)
+    if not risky.any():
+        return text
+    return ("'" + text).zip_with(risky.fill_null(False), text).alias(text.name)
+
+
+def _quote(name: str) -> str:
+    if name and not any(mark in name for mark in ',"\r\n'):
+        return name
+    return '"' + name.replace('"', '""') + '"'
