@@ -1,0 +1,121 @@
+"""How well a model does, in the user's units. An undefined figure is None."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from wexp.arrays import Floats, Indices
+from wexp.data.encoding import choose_classes
+from wexp.stored import Stored
+
+
+class RegressionScores(Stored):
+    """The errors on some rows, by target."""
+
+    rows: int
+    mse: float | None
+    """Squared errors summed over the targets, as a mean over the rows."""
+    rmse: dict[str, float | None]
+    mae: dict[str, float | None]
+    mape: dict[str, float | None]
+    """Mean of |error / target|, as a fraction. Null when a target is 0."""
+    r2: dict[str, float | None]
+    """Null when the target is constant."""
+
+
+class ClassificationScores(Stored):
+    """The hits and misses on some rows, in the order of the model's classes."""
+
+    rows: int
+    mse: float | None
+    """Squared differences of the 0/1 targets and the outputs, as a mean over the rows."""
+    accuracy: float
+    f1: float
+    """The unweighted mean of `f1_per_class`."""
+    f1_per_class: list[float | None]
+    """Null for a class that is neither present nor predicted."""
+    confusion: list[list[int]]
+    """One row for each true class and one column for each predicted class."""
+
+
+Scores = RegressionScores | ClassificationScores
+
+
+class Metrics(Stored):
+    """Scores on each part of the table. A part with no rows is null."""
+
+    mse_train: float | None
+    mse_test: float | None
+    mse_ann: float | None
+    """Over all rows."""
+    train: Scores
+    validation: Scores | None
+    test: Scores | None
+    all: Scores
+
+
+def measure(
+    y: Floats,
+    outputs: Floats,
+    parts: tuple[Indices, Indices, Indices],
+    targets: Sequence[str],
+    classify: bool,
+) -> Metrics:
+    """Score the training, validation and test rows of `parts`, and all rows together."""
+
+    def score(rows: Indices | slice) -> Scores:
+        if classify:
+            return score_classes(y[rows], outputs[rows])
+        return score_values(y[rows], outputs[rows], targets)
+
+    train, everything = score(parts[0]), score(slice(None))
+    validation, test = (score(rows) if len(rows) else None for rows in parts[1:])
+    return Metrics(
+        mse_train=train.mse,
+        mse_test=test.mse if test else None,
+        mse_ann=everything.mse,
+        train=train,
+        validation=validation,
+        test=test,
+        all=everything,
+    )
+
+
+@np.errstate(all="ignore")
+def score_values(y: Floats, outputs: Floats, targets: Sequence[str]) -> RegressionScores:
+    def by_target(figures: Floats) -> dict[str, float | None]:
+        return dict(zip(targets, map(_defined, figures.tolist()), strict=True))
+
+    errors = np.abs(y - outputs)
+    squared = np.square(errors).mean(axis=0)
+    variance = np.where(y.min(axis=0) < y.max(axis=0), y.var(axis=0), np.nan)
+    return RegressionScores(
+        rows=len(y),
+        mse=_defined(squared.sum()),
+        rmse=by_target(np.sqrt(squared)),
+        mae=by_target(errors.mean(axis=0)),
+        mape=by_target((errors / np.abs(y)).mean(axis=0)),
+        r2=by_target(1 - squared / variance),
+    )
+
+
+@np.errstate(all="ignore")
+def score_classes(y: Floats, outputs: Floats) -> ClassificationScores:
+    classes = max(2, y.shape[1])
+    pairs = choose_classes(y) * classes + choose_classes(outputs)
+    confusion = np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
+    f1 = 2 * confusion.diagonal() / (confusion.sum(axis=0) + confusion.sum(axis=1))
+    errors = y - outputs
+    return ClassificationScores(
+        rows=len(y),
+        mse=_defined(np.square(errors, out=errors).sum() / len(y)),
+        accuracy=float(confusion.trace() / len(y)),
+        f1=float(f1[~np.isnan(f1)].mean()),
+        f1_per_class=[_defined(figure) for figure in f1.tolist()],
+        confusion=confusion.tolist(),
+    )
+
+
+def _defined(figure: float) -> float | None:
+    return float(figure) if math.isfinite(figure) else None

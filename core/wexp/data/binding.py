@@ -1,0 +1,200 @@
+"""Rows in any form, bound to a model's inputs and encoded."""
+
+import re
+import struct
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import starmap
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from wexp.arrays import Floats
+from wexp.data.encoder import Cells, Unseen, encode_columns
+from wexp.data.encoding import Encoding
+from wexp.data.table import Table
+from wexp.errors import InputError, suggest
+
+Encoded = tuple[Floats, list[str]]
+
+_FLOAT64 = np.dtype(np.float64)
+_PLAIN_ROWS = frozenset({list, tuple})
+_GENERATED_NAME = re.compile(r"column_(\d{1,9})")
+
+
+class Binder:
+    """Objects and frames bind by name; arrays and tables without a header bind by position.
+
+    The result is a C-ordered matrix in which NaN may stand for a missing number.
+    """
+
+    def __init__(self, encoding: Encoding, targets: list[str]) -> None:
+        self._encoding, self._names = encoding, encoding.columns
+        self._count = len(self._names)
+        self._all_numbers = not any(encoding.is_indicator)
+        self._pack = struct.Struct(f"{self._count}d").pack
+        getter = itemgetter(*self._names)
+        self._pick = getter if self._count > 1 else lambda row: (getter(row),)
+        numbered = [_GENERATED_NAME.fullmatch(name) for name in (*self._names, *targets)]
+        # A model of a table without a header also takes that table whole, targets included.
+        self._whole_width = max(int(n[1]) for n in numbered if n) if all(numbered) else None
+
+    def bind(self, data: Any, unseen: Unseen) -> Encoded:
+        if isinstance(data, np.ndarray):
+            if self._all_numbers and data.ndim == 2 and data.shape[1] == self._count:
+                if data.dtype is _FLOAT64 and type(data) is np.ndarray:
+                    return np.ascontiguousarray(data), []
+                if data.dtype.kind in "fiub":
+                    filled = np.ma.filled(data.astype(np.float64, order="C"), np.nan)
+                    return np.asarray(filled), []
+            return self._array(data, unseen)
+        if isinstance(data, list | tuple):
+            return self._rows(data, unseen)
+        if isinstance(data, Table):
+            return self._frame(data.frame, data.reading.header, unseen)
+        if isinstance(data, pl.DataFrame):
+            return self._frame(data, True, unseen)
+        if isinstance(data, Mapping):
+            return self._mapping(data, unseen)
+        if hasattr(data, "iloc"):
+            return self._pandas(data, unseen)
+        raise InputError(
+            f"Cannot predict from a {type(data).__name__}. Give rows, an array, a frame or a file.",
+            field="rows",
+        )
+
+    def _rows(self, rows: Sequence[Any], unseen: Unseen) -> Encoded:
+        if not rows:
+            return np.empty((0, self._encoding.width)), []
+        forms = set(map(type, rows))
+        if forms == {dict}:
+            with suppress(KeyError):
+                rows, forms = list(map(self._pick, rows)), {tuple}
+        if not forms <= _PLAIN_ROWS:
+            rows = self._in_order(rows)
+        if self._all_numbers:
+            try:
+                # Packing refuses a wrong width and any cell that is not already a number.
+                packed = b"".join(starmap(self._pack, rows))
+                return np.ndarray((len(rows), self._count), _FLOAT64, packed), []
+            except (struct.error, OverflowError):
+                pass
+        if set(map(len, rows)) != {self._count}:
+            self._in_order(rows)
+        return encode_columns(self._encoding, list(zip(*rows, strict=True)), unseen)
+
+    def _in_order(self, rows: Sequence[Any]) -> list[Sequence[Any]]:
+        """Check rows one by one, and put each one's cells in the order of the inputs."""
+        ordered = []
+        for number, row in enumerate(rows, 1):
+            if isinstance(row, Mapping):
+                self._require(list(row), number)
+                row = self._pick(row)
+            elif not isinstance(row, list | tuple) and getattr(row, "ndim", 0) != 1:
+                raise InputError(
+                    f"Row {number} is {row!r:.80}, not an array or an object. "
+                    "Give a list of rows, even for one row.",
+                    field="rows",
+                    row=number,
+                )
+            elif len(row) != self._count:
+                raise self._wrong_width(len(row), number)
+            ordered.append(tuple(row))
+        return list(ordered)
+
+    def _array(self, array: np.ndarray, unseen: Unseen) -> Encoded:
+        if array.dtype.names:
+            return self._mapping({name: array[name] for name in array.dtype.names}, unseen)
+        if array.ndim != 2:
+            raise InputError(
+                f"The array has shape {array.shape}, but needs two dimensions: one row for each "
+                f"prediction and {self._count} columns.",
+                field="rows",
+            )
+        if array.shape[1] != self._count:
+            raise self._wrong_width(array.shape[1], 1)
+        return encode_columns(self._encoding, [_cells(column) for column in array.T], unseen)
+
+    def _frame(self, frame: pl.DataFrame, named: bool, unseen: Unseen) -> Encoded:
+        names = frame.columns
+        if named or self._count != len(names) == self._whole_width:
+            if names != self._names:
+                self._require(names)
+                frame = pl.DataFrame([frame.get_column(name) for name in self._names])
+        elif len(names) != self._count:
+            raise self._wrong_width(len(names), 1, " The table has no header to bind by.")
+        if self._all_numbers and {*map(type, frame.dtypes)} <= {pl.Float64, pl.Int64}:
+            return np.ascontiguousarray(frame.to_numpy(order="c"), dtype=np.float64), []
+        return encode_columns(self._encoding, frame.get_columns(), unseen)
+
+    def _mapping(self, data: Mapping[Any, Any], unseen: Unseen) -> Encoded:
+        """`{columns, rows}`, a column under each name, or one row."""
+        if set(data) == {"columns", "rows"} and set(data) != set(self._names):
+            names = list(data["columns"])
+            self._require(names)
+            for number, row in enumerate(data["rows"], 1):
+                if not isinstance(row, list | tuple) or len(row) != len(names):
+                    message = f"Row {number} does not have one value for each of the columns."
+                    raise InputError(message, field="rows", row=number)
+            return self._rows([dict(zip(names, row, strict=True)) for row in data["rows"]], unseen)
+        self._require(list(data))
+        columns = self._pick(data)
+        is_column = [isinstance(c, list | tuple) or len(getattr(c, "shape", ())) for c in columns]
+        if not all(is_column):
+            return self._rows([columns], unseen)
+        if len(set(map(len, columns))) > 1:
+            raise InputError("The columns differ in length.", field="rows")
+        return encode_columns(self._encoding, [_cells(column) for column in columns], unseen)
+
+    def _pandas(self, frame: Any, unseen: Unseen) -> Encoded:
+        if frame.ndim == 1:
+            return self._rows([frame.astype(object).where(frame.notna(), None).to_dict()], unseen)
+        names = [str(name) for name in frame.columns]
+        if list(frame.columns) == list(range(len(names))) and not set(self._names) <= set(names):
+            if len(names) != self._count:
+                raise self._wrong_width(len(names), 1)
+            names = self._names
+        self._require(names)
+        position = {name: index for index, name in enumerate(names)}
+        columns = [_cells(frame.iloc[:, position[name]]) for name in self._names]
+        return encode_columns(self._encoding, columns, unseen)
+
+    def _require(self, present: Sequence[Any], row: int | None = None) -> None:
+        known = set(present)
+        for name in self._names:
+            if name not in known:
+                others = [str(other) for other in present if other not in self._names]
+                guess = suggest(name, others).partition("Valid names")[0]
+                raise InputError(
+                    f"{f'Row {row}' if row else 'The table'} has no column {name!r}. "
+                    f"{guess.replace('Did you mean', 'Is it')}{self._needs()}",
+                    field="rows",
+                    row=row,
+                    column=name,
+                )
+            if len(known) < len(present) and present.count(name) > 1:
+                raise InputError(f"Two columns are named {name!r}.", field="rows", column=name)
+
+    def _wrong_width(self, width: int, row: int, note: str = "") -> InputError:
+        values = f"{width} value{'s' * (width != 1)}"
+        message = f"Row {row} has {values}, not {self._count}.{note} {self._needs()}"
+        return InputError(message, field="rows", row=row)
+
+    def _needs(self) -> str:
+        listed = ", ".join(self._names[:25]) + (", …" if self._count > 25 else "")
+        return f"The model's inputs are: {listed}."
+
+
+def _cells(column: Any) -> Cells:
+    """A column of NumPy or pandas in a form that the encoder takes."""
+    if isinstance(column, pl.Series | list | tuple):
+        return column
+    is_plain = isinstance(column.dtype, np.dtype) and not np.ma.isMaskedArray(column)
+    if is_plain and column.dtype.kind in "fiubM" and column.ndim == 1:
+        return pl.Series(np.asarray(column))
+    if hasattr(column, "notna"):
+        column = column.astype(object).where(column.notna(), None)
+    cells: list[Any] = column.tolist()
+    return cells

@@ -1,0 +1,189 @@
+"""Which columns are inputs, and what the training rows say about each."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from wexp.arrays import Floats, Indices
+from wexp.data.cells import column_type, to_labels
+from wexp.data.encoder import as_floats
+from wexp.data.encoding import CategoryInput, Input, NumberInput
+from wexp.errors import InputError, LimitError, suggest
+from wexp.limits import Limits
+from wexp.spec import Spec
+
+FEW_VALUES = 20
+# Sums of squares of larger numbers could overflow.
+LARGEST_NUMBER = 1e100
+FREE_TEXT_LENGTH = 50
+
+_IDENTIFIER_NAME = re.compile(
+    r"""(?ix) ^(index|idx|key|\#|row|serial|s/?n|nr\.?|no\.?|unnamed:\ ?\d+)$
+    | (^|[\W_])(id|uuid|guid)$ | ^id[\W_] | (?-i:[a-z]I[dD])$
+    | ^(row|sample|serial|record|case|run|s|sl|sr)[\W_]*(no\.?|num|number|index|id|\#)$
+    | (编号|序号)$"""
+)
+
+
+class _UnusableError(Exception):
+    """Says why a column that nobody asked for is left out."""
+
+
+def mostly_unique(distinct: int, rows: int) -> bool:
+    return distinct > FEW_VALUES and 2 * distinct > rows
+
+
+def choose_columns(names: Sequence[str], spec: Spec) -> tuple[list[str], list[str]]:
+    """The targets and the candidate inputs, once every name in the spec is checked."""
+    known, ignored = set(names), set(spec.ignore)
+    named = {
+        "targets": spec.targets or [],
+        "inputs": spec.inputs or [],
+        "ignore": spec.ignore,
+        "categorical": spec.categorical,
+        "split.order_by": [] if spec.split.order_by is None else [spec.split.order_by],
+    }
+    for field, listed in named.items():
+        seen = set()
+        for name in listed:
+            if name not in known:
+                message = f"{field}: the table has no column {name!r}. {suggest(name, names)}"
+                raise InputError(message, field=field, column=name)
+            if name in seen:
+                raise InputError(f"{field} names {name!r} twice.", field=field, column=name)
+            seen.add(name)
+    usable = [name for name in names if name not in ignored]
+    targets = named["targets"] = spec.targets or usable[-1:]
+    for field, other, advice in (
+        ("ignore", "targets", ""),
+        ("ignore", "inputs", ""),
+        ("inputs", "targets", " The target is the last column unless 'targets' names another."),
+        ("categorical", "targets", " To predict it as classes, set task to classification."),
+    ):
+        if both := sorted(set(named[field]).intersection(named[other])):
+            message = f"Column {both[0]!r} cannot be in both {field!r} and {other!r}.{advice}"
+            raise InputError(message, field=field, column=both[0])
+    inputs = spec.inputs or [name for name in usable if name not in targets]
+    if not inputs:
+        raise InputError("The table needs an input column besides the target.", field="inputs")
+    return targets, inputs
+
+
+def fit_inputs(
+    columns: list[pl.Series], rows: Indices, spec: Spec, limits: Limits
+) -> tuple[list[Input], list[str]]:
+    """Describe each usable column from its training `rows`, and warn of the others."""
+    categorical = set(spec.categorical)
+    inputs, warnings = [], []
+    for column in columns:
+        as_category = column.name in categorical
+        asked_for = as_category or spec.inputs is not None
+        try:
+            inputs.append(_fit_input(column, rows, as_category, asked_for, limits))
+        except _UnusableError as reason:
+            warnings.append(f"Column {column.name!r} is left out: {reason}.")
+    if not inputs:
+        raise InputError(" ".join(["No column can be an input.", *warnings[:5]]), field="inputs")
+    return inputs, warnings
+
+
+def _fit_input(
+    column: pl.Series, rows: Indices, as_category: bool, asked_for: bool, limits: Limits
+) -> Input:
+    name, kind = column.name, column_type(column)
+    if column.null_count() == len(column):
+        problem = "it has no values"
+    elif kind == "date" and not as_category:
+        problem = "it holds dates or times; turn them into numbers, or list it in 'categorical'"
+    else:
+        maybe_identifier = not asked_for and _IDENTIFIER_NAME.search(name) is not None
+        if as_category or kind == "text":
+            return _fit_category(column, rows, asked_for, maybe_identifier, limits)
+        if kind == "mixed" and maybe_identifier and _many(column.gather(rows).n_unique(), rows):
+            raise _UnusableError(_IDENTIFIER)
+        return _fit_number(column, rows, asked_for, maybe_identifier)
+    if asked_for:
+        message = f"Column {name!r} cannot be an input: {problem}."
+        raise InputError(message, field="inputs", column=name)
+    raise _UnusableError(problem)
+
+
+_IDENTIFIER = "it looks like an identifier. Name it in 'inputs' to keep it"
+_EMPTY = "it has no value in the training rows"
+
+
+def _many(distinct: int, rows: Floats | Indices) -> bool:
+    return distinct > min(FEW_VALUES, len(rows) / 2)
+
+
+def _fit_number(
+    column: pl.Series, rows: Indices, asked_for: bool, maybe_identifier: bool
+) -> NumberInput:
+    hint = "If the column holds categories, list it in 'categorical'; to drop it, in 'ignore'."
+    values = training_numbers(column, hint)[rows]
+    values.sort()
+    values = values[: np.searchsorted(values, np.inf)]  # NaN sorts last
+    if not len(values):
+        if not asked_for:
+            raise _UnusableError(_EMPTY)
+        values = np.zeros(1)
+    if maybe_identifier and not (values % 1).any() and _many(len(np.unique(values)), values):
+        raise _UnusableError(_IDENTIFIER)
+    median = (values.item((len(values) - 1) // 2) + values.item(len(values) // 2)) / 2
+    return NumberInput(name=column.name, fill=median, low=values.item(0), high=values.item(-1))
+
+
+def _fit_category(
+    column: pl.Series, rows: Indices, asked_for: bool, maybe_identifier: bool, limits: Limits
+) -> CategoryInput:
+    name = column.name
+    labels = to_labels(column.gather(rows)).drop_nulls().alias("label")
+    if labels.is_empty():
+        if asked_for:
+            message = f"Column {name!r} cannot be an input: {_EMPTY}."
+            raise InputError(message, field="inputs", column=name)
+        raise _UnusableError(_EMPTY)
+    tally = labels.value_counts()
+    distinct = tally.height
+    if not asked_for and (
+        mostly_unique(distinct, len(labels))
+        or distinct == len(labels) >= 8
+        or (maybe_identifier and _many(distinct, rows))
+        or (distinct > FEW_VALUES and labels.str.len_chars().sum() > FREE_TEXT_LENGTH * len(labels))
+    ):
+        raise _UnusableError(
+            f"with {distinct:,} distinct values in {len(labels):,} training rows, it looks like "
+            "an identifier or free text. List it in 'categorical' to keep it"
+        )
+    if distinct > limits.max_categories:
+        raise LimitError(
+            f"Column {name!r} has {distinct:,} categories, and the limit (max_categories) is "
+            f"{limits.max_categories:,}. Group them, or list the column in 'ignore'.",
+            column=name,
+        )
+    counts = dict(sorted(tally.rows()))
+    return CategoryInput(
+        name=name, categories=list(counts), fill=max(counts, key=counts.__getitem__)
+    )
+
+
+def training_numbers(column: pl.Series, hint: str) -> Floats:
+    """A column as numbers that can be trained on, with NaN for a missing cell."""
+    try:
+        values = as_floats(column, column.name)
+    except InputError as error:
+        message = f"{error} {hint}".strip()
+        raise InputError(message, row=error.row, column=error.column, value=error.value) from None
+    if (too_large := np.abs(values) > LARGEST_NUMBER).any():
+        index = int(too_large.argmax())
+        value = values.item(index)
+        raise InputError(
+            f"Row {index + 1}, column {column.name!r}: {value} cannot be trained on. "
+            f"Numbers must be finite and within ±{LARGEST_NUMBER:g}.",
+            row=index + 1,
+            column=column.name,
+            value=value if np.isfinite(value) else str(value),
+        )
+    return values

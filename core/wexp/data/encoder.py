@@ -1,0 +1,138 @@
+"""Raw cells to a matrix of encoded inputs, for training and for prediction alike."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from wexp.arrays import Floats, Indices
+from wexp.data.cells import to_labels, to_numbers
+from wexp.data.encoding import CategoryInput, Encoding
+from wexp.errors import InputError, suggest
+
+Unseen = Literal["error", "zeros"]
+Cells = pl.Series | Sequence[Any]
+
+_PLAIN_NUMBERS = frozenset({float, int, bool, type(None), np.float64})
+_PLAIN_DTYPES = frozenset({pl.Float64, pl.Int64})
+# Columns are written a block of rows at a time, so that the block stays in the cache.
+_BLOCK_ROWS = 4096
+# Up to this many cells, a dictionary finds categories sooner than Polars starts.
+_FEW_CELLS = 5000
+
+
+def encode_columns(
+    encoding: Encoding, columns: Sequence[Cells], unseen: Unseen, rows: Indices | None = None
+) -> tuple[Floats, list[str]]:
+    """Encode and fill one sequence of cells for each input, or only their `rows`."""
+    count = len(columns[0] if rows is None else rows)
+    x = np.zeros((count, encoding.width))
+    warnings: list[str] = []
+    views = []
+    for start, column, cells in zip(encoding.starts, encoding.inputs, columns, strict=True):
+        if column.type == "category":
+            codes, known = _codes(column, cells, unseen, warnings)
+            if rows is not None:
+                codes, known = codes[rows], None if known is None else known[rows]
+            x[:, start:][np.arange(count), codes] = 1 if known is None else known
+            continue
+        numbers = as_floats(cells, column.name)
+        if rows is not None:
+            numbers = numbers[rows]
+        if np.count_nonzero(missing := np.isnan(numbers)):
+            numbers = np.where(missing, column.fill, numbers)
+        # A read-only array is a view of the table, so keeping it costs no memory.
+        if count > _BLOCK_ROWS and not numbers.flags.writeable:
+            views.append((start, numbers))
+        else:
+            x[:, start] = numbers
+    for top in range(0, count if views else 0, _BLOCK_ROWS):
+        for start, numbers in views:
+            x[top : top + _BLOCK_ROWS, start] = numbers[top : top + _BLOCK_ROWS]
+    return x, warnings
+
+
+def as_floats(cells: Cells, name: str) -> Floats:
+    """Cells as numbers, with NaN for a missing one."""
+    if not isinstance(cells, pl.Series):
+        if _PLAIN_NUMBERS.issuperset(map(type, cells)):
+            try:
+                return np.array(cells, dtype=np.float64)
+            except OverflowError:
+                pass
+        cells = _as_text(name, cells)
+    if type(cells.dtype) not in _PLAIN_DTYPES:
+        cells = to_numbers(_flat(cells.alias(name)))
+    return np.asarray(cells.to_numpy(), dtype=np.float64)
+
+
+def _codes(
+    column: CategoryInput, cells: Cells, unseen: Unseen, warnings: list[str]
+) -> tuple[Indices, np.ndarray | None]:
+    """Each cell's category and, unless all are, whether it is a known one."""
+    is_series = isinstance(cells, pl.Series)
+    if not is_series or len(cells) <= _FEW_CELLS:
+        listed = cells.to_list() if isinstance(cells, pl.Series) else cells
+        if (codes := _look_up(column, listed)) is not None:
+            return codes, None
+    series = _flat(cells) if isinstance(cells, pl.Series) else _as_text(column.name, cells)
+    labels = to_labels(series, known=column.categories).fill_null(column.fill)
+    found = labels.cast(pl.Enum(column.categories), strict=False).to_physical()
+    if not found.has_nulls():
+        return found.to_numpy(), None
+    known = found.is_not_null().to_numpy()
+    index = int(known.argmin())
+    label = labels[index]
+    problem = f"Row {index + 1}, column {column.name!r}: {label!r:.80} was not seen in training"
+    if unseen != "zeros":
+        raise InputError(
+            f"{problem}. {suggest(label, column.categories)} "
+            "Set unseen to 'zeros' to predict without this cell.",
+            row=index + 1,
+            column=column.name,
+            value=label,
+        )
+    warnings.append(f"{problem}. Such cells ({found.null_count():,}) are encoded as zeros.")
+    return found.fill_null(0).to_numpy(), known
+
+
+def _look_up(column: CategoryInput, cells: Sequence[Any]) -> Indices | None:
+    """The codes, if every cell is missing or spelled exactly as a category is."""
+    find = column.codes.__getitem__
+    try:
+        return np.array(list(map(find, cells)), dtype=np.int64)
+    except TypeError:
+        return None
+    except KeyError:
+        pass
+    try:
+        codes = [find(str(cell) if type(cell) is int else cell) for cell in cells]
+    except (KeyError, TypeError, ValueError):
+        return None
+    return np.array(codes, dtype=np.int64)
+
+
+def _flat(series: pl.Series) -> pl.Series:
+    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
+        return _as_text(series.name, series.to_list())
+    return series
+
+
+def _as_text(name: str, cells: Sequence[Any]) -> pl.Series:
+    """Cells of any types, as a file would hold them."""
+    texts = []
+    for row, cell in enumerate(cells, 1):
+        too_long = isinstance(cell, int) and cell.bit_length() > 1024
+        if too_long or isinstance(cell, list | tuple | dict | set | np.ndarray):
+            shown = "the integer" if too_long else f"{cell!r:.80}"
+            raise InputError(
+                f"Row {row}, column {name!r}: {shown} is "
+                + ("too large." if too_long else "not a single value."),
+                row=row,
+                column=name,
+                value=None if too_long else shown,
+            )
+        missing = cell is None or (isinstance(cell, float | np.floating) and np.isnan(cell))
+        texts.append(None if missing else str(cell).encode(errors="replace").decode())
+    return pl.Series(name, texts, dtype=pl.String)

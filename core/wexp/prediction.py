@@ -1,0 +1,141 @@
+"""The one path from raw rows to predictions."""
+
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from wexp.arrays import Floats
+from wexp.data.binding import Binder
+from wexp.data.encoder import Unseen
+from wexp.data.encoding import Label, choose_classes, to_probabilities
+from wexp.errors import InputError
+from wexp.model_file import ModelDocument
+from wexp.network.layout import Network
+
+_ROWS_PER_SCAN = 1024
+
+
+class PredictionWarning(UserWarning):
+    """A row lay outside the training range, or held a category that training did not see."""
+
+
+@dataclass(slots=True)
+class Prediction:
+    """One entry for each row, in the order given."""
+
+    values: np.ndarray
+    """Numbers in raw units, (K,) for one target and (K, n) for several, or else labels."""
+    probabilities: Floats | None
+    classes: list[Label] | None
+    warnings: list[str]
+    targets: list[str]
+
+    def to_frame(self) -> pl.DataFrame:
+        """A column for each target, then one named `probability_<class>` for each class."""
+        if self.probabilities is None or self.classes is None:
+            columns = self.values.reshape(len(self.values), len(self.targets)).T
+            return pl.DataFrame(dict(zip(self.targets, columns, strict=True)))
+        target, is_text = self.targets[0], self.values.dtype == object
+        labels = pl.Series(self.values.tolist(), dtype=pl.String) if is_text else self.values
+        names = [f"probability_{label}" for label in self.classes]
+        while target in names:
+            names = [f"_{name}" for name in names]
+        return pl.DataFrame({target: labels, **dict(zip(names, self.probabilities.T, strict=True))})
+
+
+def is_file(data: Any) -> bool:
+    return isinstance(data, str | bytes | PathLike) or hasattr(type(data), "read")
+
+
+class Pipeline:
+    """Binds and encodes rows, runs the compiled network, and looks into anything unusual."""
+
+    def __init__(self, document: ModelDocument, network: Network, wexp: Floats) -> None:
+        from wexp.network.predictor import Predictor  # loads Numba, which an export never needs
+
+        encoding, scaling = document.encoding, document.scaling
+        self._encoding, self._targets = encoding, document.targets
+        self._low, self._high = encoding.ranges()
+        self._bounds = list(zip(self._low.tolist(), self._high.tolist(), strict=True))
+        self.bind = Binder(encoding, document.targets).bind
+        self.run = Predictor(
+            network,
+            wexp,
+            fill=encoding.fills(),
+            low=self._low,
+            high=self._high,
+            input_offset=np.array(scaling.inputs.offset),
+            input_scale=np.array(scaling.inputs.scale),
+            output_offset=np.array(scaling.targets.offset),
+            output_scale=np.array(scaling.targets.scale),
+        )
+        classes = self._classes = encoding.classes
+        is_text = classes is not None and isinstance(classes[0], str)
+        self._labels = np.array(classes or [], dtype=object if is_text else None)
+        self._one_target = network.S[-1] == 1
+        self._is_softmax = network.activations[-1] == "softmax"
+
+    def outputs(self, data: Any, unseen: Unseen) -> tuple[Floats, list[str]]:
+        if unseen != "error" and unseen != "zeros":
+            message = f"unseen must be 'error' or 'zeros', not {unseen!r:.40}."
+            raise InputError(message, field="unseen")
+        x, warnings = self.bind(data, unseen)
+        outputs, unusual = self.run(x)
+        if unusual:
+            self._refuse_non_finite(x, outputs)
+            warnings.append(self._describe_outside(x))
+        return outputs, warnings
+
+    def values(self, outputs: Floats) -> np.ndarray:
+        if self._classes is None:
+            return outputs[:, 0] if self._one_target else outputs
+        return self._labels[choose_classes(outputs)]
+
+    def probabilities(self, outputs: Floats) -> Floats:
+        return outputs if self._is_softmax else to_probabilities(outputs)
+
+    def infer(self, data: Any, unseen: Unseen) -> Prediction:
+        outputs, warnings = self.outputs(data, unseen)
+        probabilities = None if self._classes is None else self.probabilities(outputs)
+        values = self.values(outputs)
+        return Prediction(values, probabilities, self._classes, warnings, self._targets)
+
+    def _refuse_non_finite(self, x: Floats, outputs: Floats) -> None:
+        if np.count_nonzero(infinite := np.isinf(x)):
+            row, index = divmod(int(infinite.argmax()), x.shape[1])
+            problem = "is not a finite number"
+        elif np.count_nonzero(finite := np.isfinite(outputs)) < outputs.size:
+            row = int(finite.all(axis=1).argmin())
+            index = int(np.abs(np.nan_to_num(x[row])).argmax())
+            problem = "is so large that the prediction overflows"
+        else:
+            return
+        name, value = self._encoding.sources[index][0], x.item(row, index)
+        raise InputError(
+            f"Row {row + 1}, column {name!r}: {value} {problem}.",
+            row=row + 1,
+            column=name,
+            value=value if np.isfinite(value) else str(value),
+        )
+
+    def _describe_outside(self, x: Floats) -> str:
+        """Name the first value out of range. Counting them all would cost a pass over `x`."""
+        row = 0
+        for top in range(0, len(x) if len(x) > 1 else 0, _ROWS_PER_SCAN):
+            block = x[top : top + _ROWS_PER_SCAN]
+            outside = (block < self._low) | (block > self._high)
+            if outside.flat[first := int(outside.argmax())]:
+                row = top + first // x.shape[1]
+                break
+        for index, value in enumerate(x[row].tolist()):
+            low, high = self._bounds[index]
+            if value < low or value > high:
+                break
+        return (
+            f"Row {row + 1}, column {self._encoding.sources[index][0]!r}: {value} is outside the "
+            f"training range, {low} to {high}{' (the first such cell)' if len(x) > 1 else ''}. "
+            "Predictions there are less reliable."
+        )
