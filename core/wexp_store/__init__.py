@@ -1,0 +1,1 @@
+"""What the API and the workers share: settings, tables and every change of a job's state."""

@@ -1,0 +1,1 @@
+"""The Alembic history of the database, shipped with the package."""

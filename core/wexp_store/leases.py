@@ -1,0 +1,179 @@
+"""What workers do with jobs.
+
+A claim raises the job's `attempt`, and every later write names that attempt. So a worker that was
+given up for dead can change nothing, and a job commits at most one model.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Double, bindparam, func, select
+
+from wexp_store import models
+from wexp_store.columns import Now, new_id
+from wexp_store.database import Database
+from wexp_store.jobs import end, ending
+from wexp_store.models import NewModel
+from wexp_store.tables import checkpoints, job_specs, jobs
+
+MAX_CRASHES = 3
+
+
+class LeaseLostError(Exception):
+    """The job was cancelled, deleted or given to another worker."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    job_id: str
+    attempt: int
+    dataset_id: str
+    study_id: str | None
+    model_name: str | None
+    stop_requested: bool
+    progress: dict[str, Any] | None
+    warnings: list[str]
+    spec: dict[str, Any]
+
+
+_is_running = jobs.c.status == "running"
+_is_held = _is_running & (jobs.c.id == bindparam("job")) & (jobs.c.attempt == bindparam("held"))
+_renewed = Now() + bindparam("seconds", type_=Double)
+_NEXT = (
+    select(jobs.c.id).where(jobs.c.status == "queued").order_by(jobs.c.in_study, jobs.c.id).limit(1)
+)
+_CLAIM = (
+    jobs.update()
+    .where(jobs.c.id == _NEXT.with_for_update(skip_locked=True).correlate(None).scalar_subquery())
+    .values(
+        status="running",
+        attempt=jobs.c.attempt + 1,
+        lease_ends=_renewed,
+        started_at=func.coalesce(jobs.c.started_at, Now()),
+    )
+    .returning(
+        *jobs.c["id", "attempt", "dataset_id", "study_id", "model_name"],
+        *jobs.c["stop_requested", "progress", "warnings"],
+    )
+)
+_SPEC = select(job_specs.c.spec).where(job_specs.c.job_id == bindparam("job"))
+_RENEW = jobs.update().where(_is_held).values(lease_ends=_renewed).returning(jobs.c.stop_requested)
+_SUCCEED = ending("succeeded", _is_held)
+_FAIL = ending("failed", _is_held)
+_BACK_IN_QUEUE = {"status": "queued", "worker": None, "lease_ends": None}
+
+
+def any_queued(database: Database) -> bool:
+    with database.read() as connection:
+        return connection.scalar(_NEXT) is not None
+
+
+def claim(database: Database, worker: str, seconds: float) -> Lease | None:
+    """Take the oldest lone job, or else the oldest run of a study."""
+    with database.write() as connection:
+        row = connection.execute(_CLAIM, {"worker": worker, "seconds": seconds}).first()
+        if row is None:
+            return None
+        return Lease(*row, connection.execute(_SPEC, {"job": row.id}).scalar_one())
+
+
+def renew(
+    database: Database,
+    lease: Lease,
+    seconds: float,
+    progress: dict[str, Any] | None = None,
+    checkpoint: bytes | None = None,
+) -> bool:
+    """The heartbeat, with any news. True if the user asked to stop and keep the best model."""
+    values = _guard(lease) | {"seconds": seconds}
+    if progress:
+        values |= {"progress": progress, "fraction": progress["fraction"]}
+    with database.write() as connection:
+        stop_requested = connection.scalar(_RENEW, values)
+        if stop_requested is None:
+            raise LeaseLostError
+        if checkpoint:
+            save = database.upsert(checkpoints)
+            replace = {"data": save.excluded.data}
+            connection.execute(
+                save.on_conflict_do_update(index_elements=["job_id"], set_=replace),
+                {"job_id": lease.job_id, "data": checkpoint},
+            )
+    return bool(stop_requested)
+
+
+def checkpoint_of(database: Database, lease: Lease) -> bytes | None:
+    if lease.attempt == 1:
+        return None
+    with database.read() as connection:
+        query = select(checkpoints.c.data).where(checkpoints.c.job_id == lease.job_id)
+        checkpoint: bytes | None = connection.scalar(query)
+    return checkpoint
+
+
+def succeed(
+    database: Database,
+    lease: Lease,
+    model: NewModel,
+    warnings: list[str],
+    progress: dict[str, Any] | None = None,
+) -> str:
+    """Commit the model and the success together, and return the model's id."""
+    model_id = new_id()
+    outcome = {"model_id": model_id, "warnings": warnings, "progress": progress}
+    origin = {"job_id": lease.job_id, "dataset_id": lease.dataset_id}
+    with database.write() as connection:
+        if not end(database, connection, _SUCCEED, **_guard(lease), **outcome):
+            raise LeaseLostError
+        in_study = lease.study_id is not None
+        models.insert(
+            database, connection, model, lease.model_name, id=model_id, in_study=in_study, **origin
+        )
+    return model_id
+
+
+def fail(database: Database, lease: Lease, error: str) -> None:
+    with database.write() as connection:
+        if not end(database, connection, _FAIL, **_guard(lease), error=error):
+            raise LeaseLostError
+
+
+def hand_back(database: Database, worker: str) -> list[str]:
+    """Requeue what a worker holds when it is told to shut down. That is no crash."""
+    change = jobs.update().where(_is_running, jobs.c.worker == worker).values(_BACK_IN_QUEUE)
+    with database.write() as connection:
+        return list(connection.scalars(change.returning(jobs.c.id)))
+
+
+def reap_worker(database: Database, worker: str) -> list[str]:
+    """Take back the job of a worker that is known to be dead, without waiting for its lease."""
+    return _reap(database, jobs.c.worker == worker)
+
+
+def reap_expired(database: Database) -> list[str]:
+    """Take back the jobs whose workers have fallen silent."""
+    return _reap(database, jobs.c.lease_ends < Now())
+
+
+def _reap(database: Database, condition: ColumnElement[bool]) -> list[str]:
+    abandoned = select(jobs.c.id).where(_is_running, condition)
+    with database.read() as connection:
+        if not connection.scalar(abandoned.limit(1)):
+            return []
+    reason = (
+        f"The job's worker died or froze {MAX_CRASHES} times, so it is not tried again. The usual "
+        "cause is too little memory: try a smaller network, population or table."
+    )
+    with database.write() as connection:
+        ids = list(connection.scalars(abandoned.with_for_update(skip_locked=True)))
+        these = jobs.c.id.in_(ids)
+        requeue = jobs.update().where(these).values(_BACK_IN_QUEUE)
+        connection.execute(requeue.values(crashes=jobs.c.crashes + 1))
+        give_up = ending("failed", these, jobs.c.crashes >= MAX_CRASHES)
+        failed = end(database, connection, give_up, error=reason)
+    database.endings.announce(*failed)
+    return ids
+
+
+def _guard(lease: Lease) -> dict[str, Any]:
+    return {"job": lease.job_id, "held": lease.attempt}
