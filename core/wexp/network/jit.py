@@ -1,0 +1,54 @@
+"""How kernels are compiled and cached."""
+
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Multiplies may fuse with adds, but nothing is reordered, and NaN and infinity keep their meaning.
+# Kernels allocate nothing, so they need no reference counting.
+_OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
+
+# Numba's cache misses edits to a callee in another file, so these sources go into each key.
+_CALLEES = ("jit", "simd", "activations", "products", "passes", "losses")
+_STAMP = zlib.crc32(b"".join(Path(__file__).with_stem(name).read_bytes() for name in _CALLEES))
+
+
+def kernel(function: Function) -> Function:
+    """Compile an entry point that Python calls: cached on disk, and without the GIL."""
+    function.__qualname__ += f"_{_STAMP:08x}"
+    options = {**_OPTIONS, "nogil": True, "no_cfunc_wrapper": True}
+    try:
+        return cast(Function, numba.njit(function, cache=True, **options))
+    except RuntimeError:  # No folder is writable.
+        return cast(Function, numba.njit(function, **options))
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(function, **_OPTIONS, **wrappers))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a few lines that belong inside their caller's loop."""
+    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(function, forceinline=True, **_OPTIONS, **wrappers))
+
+
+def on_compile(callback: Callable[[], None]) -> None:
+    """Call `callback` whenever something has to be compiled because the cache lacks it."""
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            callback()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    event.register("numba:compile", Listener())

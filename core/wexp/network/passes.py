@@ -1,0 +1,130 @@
+"""The forward and backward pass over one tile of rows.
+
+A tile is a few strips (see `products`). Each strip of a layer ends with one more feature, fixed at
+−1, so that θ is an ordinary weight. A workspace holds the layers' tiles one after another.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from wexp.arrays import Indices
+from wexp.network.activations import (
+    ACTIVATION_CODES,
+    LINEAR,
+    SOFTMAX,
+    activation,
+    at_least,
+    exp,
+    through_slope,
+)
+from wexp.network.jit import inlined, routine
+from wexp.network.layout import Network
+from wexp.network.products import combine, correlate
+from wexp.network.simd import Pointer, Vector, lanes, load, store, zeros
+
+TILE_STRIPS = 8
+
+# The columns of a layer table: where its weights start in Wexp, and its features in a workspace.
+INPUTS, NEURONS, KIND, FIRST_WEIGHT, FIRST_FEATURE = range(5)
+
+
+def layer_table(network: Network) -> Indices:
+    """A network as kernels take it, one row a layer."""
+    rows, weight, feature = [], 0, 0
+    for (inputs, neurons), name in zip(pairwise(network.S), network.activations, strict=True):
+        rows.append((inputs, neurons, ACTIVATION_CODES[name], weight, feature))
+        weight += (inputs + 1) * neurons
+        feature += neurons + 1
+    return np.array(rows, dtype=np.int64)
+
+
+def count_features(network: Network) -> int:
+    """Vectors that one strip takes in a workspace."""
+    return sum(network.S[1:]) + len(network.S) - 1
+
+
+@inlined
+def tile_of(workspace: Pointer, layers: Indices, layer: int, strips: int) -> Pointer:
+    return workspace + layers[layer, FIRST_FEATURE] * strips * lanes(workspace)
+
+
+@inlined
+def largest(z: Pointer, count: int) -> Vector:
+    top = load(z)
+    for j in range(1, count):
+        top = at_least(top, load(z + j * lanes(z)))
+    return top
+
+
+@routine
+def activate(tile: Pointer, neurons: int, strips: int, kind: int) -> None:
+    """Turn a layer's sums into its outputs, in place."""
+    if kind == LINEAR:
+        return
+    width = lanes(tile)
+    for strip in range(strips):
+        z = tile + strip * (neurons + 1) * width
+        if kind == SOFTMAX:
+            top, mass = largest(z, neurons), zeros(z)
+            for j in range(neurons):
+                share = exp(load(z + j * width) - top)
+                store(z + j * width, share)
+                mass += share
+            mass = 1.0 / mass
+            for j in range(neurons):
+                store(z + j * width, load(z + j * width) * mass)
+        else:
+            for j in range(neurons):
+                store(z + j * width, activation(load(z + j * width), kind))
+
+
+@routine
+def forward(wexp: Pointer, layers: Indices, x: Pointer, strips: int, values: Pointer) -> Pointer:
+    """Fill the workspace `values`, and return the last layer's tile, not yet activated."""
+    width = lanes(x)
+    for layer in range(len(layers)):
+        depth, neurons = layers[layer, INPUTS] + 1, layers[layer, NEURONS]
+        weights = wexp + layers[layer, FIRST_WEIGHT]
+        tile = tile_of(values, layers, layer, strips)
+        for strip in range(strips):
+            out = tile + strip * (neurons + 1) * width
+            combine(out, neurons, weights, depth, np.int64(1), x + strip * depth * width, depth)
+            store(out + neurons * width, zeros(x) - 1.0)
+        if layer + 1 < len(layers):
+            activate(tile, neurons, strips, layers[layer, KIND])
+        x = tile
+    return x
+
+
+@routine
+def backward(wexp: Pointer, layers: Indices, strips: int, values: Pointer, deltas: Pointer) -> None:
+    """Carry the last layer's δ back through the workspace `deltas`: δ = f′·Σ δ·w."""
+    width = lanes(values)
+    layer = len(layers) - 1
+    while layer > 0:
+        inputs, neurons = layers[layer, INPUTS], layers[layer, NEURONS]
+        weights, kind = wexp + layers[layer, FIRST_WEIGHT], layers[layer - 1, KIND]
+        for strip in range(strips):
+            above = tile_of(deltas, layers, layer, strips) + strip * (neurons + 1) * width
+            below = tile_of(deltas, layers, layer - 1, strips) + strip * (inputs + 1) * width
+            y = tile_of(values, layers, layer - 1, strips) + strip * (inputs + 1) * width
+            combine(below, inputs, weights, np.int64(1), inputs + 1, above, neurons)
+            for i in range(inputs):
+                at = i * width
+                store(below + at, through_slope(load(below + at), load(y + at), kind))
+        layer -= 1
+
+
+@routine
+def add_gradient(
+    gradient: Pointer, layers: Indices, x: Pointer, strips: int, values: Pointer, deltas: Pointer
+) -> None:
+    """Add Σ over the tile's rows of δ·input to every weight's entry."""
+    width = lanes(x)
+    for layer in range(len(layers)):
+        depth, neurons = layers[layer, INPUTS] + 1, layers[layer, NEURONS]
+        out, delta = gradient + layers[layer, FIRST_WEIGHT], tile_of(deltas, layers, layer, strips)
+        stride = (neurons + 1) * width
+        correlate(out, delta, neurons, stride, x, depth, depth * width, strips, np.bool_(False))
+        x = tile_of(values, layers, layer, strips)

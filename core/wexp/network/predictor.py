@@ -1,0 +1,115 @@
+"""A trained network on raw numbers: fill, scale, run and unscale in one compiled pass."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from wexp.arrays import Floats, Indices, Reals
+from wexp.network.jit import kernel
+from wexp.network.layout import Network
+from wexp.network.passes import KIND, TILE_STRIPS, activate, count_features, forward, layer_table
+from wexp.network.simd import address, lanes, load, store, total, where_equal, where_less, zeros
+from wexp.network.threads import cut, spread
+from wexp.network.workspace import Workspace
+
+_OFFSET, _SCALE, _FILL, _LOW, _HIGH = range(5)
+# Fewer rows than this are never worth working out how to share between threads.
+_FEW_ROWS = 128
+
+
+@kernel
+def _predict(
+    out: Floats, x: Floats, wexp: Floats, layers: Indices, terms: Floats, workspace: Reals
+) -> bool:
+    """`terms` has one column for each input, then one for each output."""
+    (count, m), n = x.shape, out.shape[1]
+    tile = address(workspace)
+    width = lanes(tile)
+    values, unusual = tile + TILE_STRIPS * (m + 1) * width, zeros(tile)
+    first = 0
+    while first < count:
+        rows = min(TILE_STRIPS * width, count - first)
+        strips = (rows + width - 1) // width
+        for strip in range(strips):
+            features = tile + strip * (m + 1) * width
+            for lane in range(width):  # The last row pads the last strip.
+                row = address(x) + min(first + strip * width + lane, count - 1) * m
+                for i in range(m):
+                    features[i * width + lane] = row[i]
+            store(features + m * width, zeros(tile) - 1.0)
+        for i in range(m):
+            for strip in range(strips):
+                feature = tile + (strip * (m + 1) + i) * width
+                raw = load(feature)
+                unusual = where_less(raw, terms[_LOW, i], 1.0, unusual)
+                unusual = where_less(terms[_HIGH, i], raw, 1.0, unusual)
+                raw = where_equal(raw, raw, raw, terms[_FILL, i])
+                store(feature, (raw - terms[_OFFSET, i]) / terms[_SCALE, i])
+        outputs = forward(address(wexp), layers, tile, strips, values)
+        activate(outputs, n, strips, layers[-1, KIND])
+        for strip in range(strips):
+            for j in range(n):
+                y = outputs + (strip * (n + 1) + j) * width
+                result = load(y) * terms[_SCALE, m + j] + terms[_OFFSET, m + j]
+                unusual = where_equal(result * 0.0, 0.0, unusual, 1.0)
+                store(y, result)
+                for lane in range(min(width, rows - strip * width)):
+                    out[first + strip * width + lane, j] = y[lane]
+        first += rows
+    return total(unusual) > 0  # type: ignore[no-any-return]
+
+
+@cache
+def _compiled() -> Any:
+    """One version serves read-only inputs too, so that no request waits for a second."""
+    dispatcher: Any = _predict
+    matrix, vector = types.float64[:, ::1], types.float64[::1]
+    inputs = matrix.copy(readonly=True)
+    dispatcher.compile((matrix, inputs, vector, types.int64[:, ::1], matrix, vector))
+    dispatcher.disable_compile()
+    return dispatcher
+
+
+class Predictor:
+    """Scaled values are (raw − offset) / scale. A NaN input takes its `fill`."""
+
+    def __init__(
+        self,
+        network: Network,
+        wexp: Floats,
+        *,
+        fill: Floats,
+        low: Floats,
+        high: Floats,
+        input_offset: Floats,
+        input_scale: Floats,
+        output_offset: Floats,
+        output_scale: Floats,
+    ) -> None:
+        self._m, self._n = network.S[0], network.S[-1]
+        self._wexp = np.array(wexp, dtype=np.float64).reshape(network.D)
+        self._layers = layer_table(network)
+        self._terms = np.zeros((5, self._m + self._n))
+        self._terms[:, : self._m] = input_offset, input_scale, fill, low, high
+        self._terms[:2, self._m :] = output_offset, output_scale
+        features = self._m + 1 + count_features(network)
+        self._workspace = Workspace(np.float64, TILE_STRIPS * features)
+        self._work_per_row = 2 * network.D + 40 * features
+
+    def __call__(self, x: Floats) -> tuple[Floats, bool]:
+        """The outputs, and whether an input was out of range or an output is not finite."""
+        count, width = x.shape
+        if width != self._m:
+            raise ValueError(f"Expected {self._m} inputs, not {width}.")
+        out = np.empty((count, self._n))
+        if count < _FEW_ROWS:
+            return out, self._run(out, x)
+        blocks = cut(count, count * self._work_per_row)
+        return out, sum(spread(lambda rows: self._run(out[rows], x[rows]), blocks)) > 0
+
+    def _run(self, out: Floats, x: Floats) -> bool:
+        workspace = self._workspace.buffers[0]
+        unusual: bool = _compiled()(out, x, self._wexp, self._layers, self._terms, workspace)
+        return unusual

@@ -1,0 +1,99 @@
+"""The two matrix products behind every pass over the rows.
+
+Both work on strips. A strip holds one vector's worth of rows, feature by feature, so the lanes run
+along rows and fill whatever a layer's width. `stride` is the distance between strips, in elements.
+"""
+
+from wexp.network.jit import routine
+from wexp.network.simd import (
+    Pointer,
+    add_first,
+    lanes,
+    load,
+    load_half,
+    store,
+    totals,
+    zeros,
+    zeros_half,
+)
+
+# `correlate` reads this many features past the end of its operands, and discards them.
+OVERREAD = 3
+
+
+@routine
+def combine(
+    out: Pointer, count: int, weights: Pointer, row: int, step: int, features: Pointer, depth: int
+) -> None:
+    """out[j] = Σᵢ weights[j·row + i·step] · features[i] on one strip, for j < count, i < depth."""
+    width = lanes(out)
+    done = 0
+    while count - done >= 4:
+        a = b = c = d = zeros(out)
+        w = weights + done * row
+        for i in range(depth):
+            x = load(features + i * width)
+            a += x * w[0]
+            b += x * w[row]
+            c += x * w[2 * row]
+            d += x * w[3 * row]
+            w += step
+        store(out + done * width, a)
+        store(out + (done + 1) * width, b)
+        store(out + (done + 2) * width, c)
+        store(out + (done + 3) * width, d)
+        done += 4
+    for j in range(done, count):
+        a = zeros(out)
+        for i in range(depth):
+            a += load(features + i * width) * weights[j * row + i * step]
+        store(out + j * width, a)
+
+
+@routine
+def correlate(
+    out: Pointer,
+    left: Pointer,
+    left_count: int,
+    left_stride: int,
+    right: Pointer,
+    right_count: int,
+    right_stride: int,
+    strips: int,
+    lower: bool,
+) -> None:
+    """out[j, i] += Σ over rows of left[j]·right[i]. With `lower`, only i ≤ j is complete."""
+    width = lanes(out)
+    half = width // 2
+    # A panel of `right` stays in the first-level cache while `left` streams past it.
+    panel = max(4, 256 // strips // 4 * 4)
+    first = 0
+    while first < right_count:
+        j = first if lower else 0
+        while j < left_count:
+            end = min(first + panel, j + 3 if lower else right_count, right_count)
+            i = first
+            while i < end:
+                a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = zeros_half(out)
+                for part in range(2 * strips):
+                    at = (part & 1) * half
+                    p = left + ((part >> 1) * left_stride + j * width + at)
+                    q = right + ((part >> 1) * right_stride + i * width + at)
+                    a, b, c = load_half(p), load_half(p + width), load_half(p + 2 * width)
+                    x = load_half(q)
+                    a0, b0, c0 = a0 + a * x, b0 + b * x, c0 + c * x
+                    x = load_half(q + width)
+                    a1, b1, c1 = a1 + a * x, b1 + b * x, c1 + c * x
+                    x = load_half(q + 2 * width)
+                    a2, b2, c2 = a2 + a * x, b2 + b * x, c2 + c * x
+                    x = load_half(q + 3 * width)
+                    a3, b3, c3 = a3 + a * x, b3 + b * x, c3 + c * x
+                cell, room = out + (j * right_count + i), right_count - i
+                add_first(cell, totals(a0, a1, a2, a3), room)
+                if j + 1 < left_count:
+                    add_first(cell + right_count, totals(b0, b1, b2, b3), room)
+                if j + 2 < left_count:
+                    add_first(cell + 2 * right_count, totals(c0, c1, c2, c3), room)
+                i += 4
+            j += 3
+        first += panel

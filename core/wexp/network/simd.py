@@ -1,0 +1,257 @@
+"""Explicit SIMD vectors and raw pointers for Numba.
+
+LLVM keeps these vectors in registers on any processor, which its own vectoriser cannot be made to
+do for a matrix product. A full vector is 64 bytes: 16 float32 or 8 float64. Arithmetic operators
+work on vectors, and a scalar operand is spread over the lanes. Nothing here checks bounds.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+# Both exist only in compiled code.
+Pointer: TypeAlias = Any
+Vector: TypeAlias = Any
+
+VECTOR_BYTES = 64
+
+
+class VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}x{lanes})")
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: VectorType) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def _primitive(define: Callable[..., Any]) -> Callable[..., Any]:
+    """An intrinsic whose definition returns a signature and the code that it emits."""
+    return intrinsic(define)  # type: ignore[no-any-return]
+
+
+def _vector_of(dtype: Any, size: int = VECTOR_BYTES) -> VectorType:
+    return VectorType(dtype, size * 8 // dtype.bitwidth)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(picks)), picks)
+    return builder.shuffle_vector(first, second, mask)
+
+
+def _spread(context: Any, builder: Any, value: Any, source: Any, vector: VectorType) -> Any:
+    if isinstance(source, VectorType):
+        return value
+    empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
+    scalar = context.cast(builder, value, source, vector.dtype)
+    seeded = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return _shuffle(builder, seeded, empty, [0] * vector.lanes)
+
+
+def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Code that spreads every scalar argument, then calls `emit(builder, *vectors)`."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        vectors = [_spread(context, builder, *pair, signature.return_type) for pair in pairs]
+        return emit(builder, *vectors)
+
+    return code
+
+
+def _first_vector(*arguments: Any) -> Any:
+    return next((each for each in arguments if isinstance(each, VectorType)), None)
+
+
+def _define_operator(operations: tuple[Any, Any], instruction: str) -> None:
+    def result_type(left: Any, right: Any) -> Any:
+        if instruction == "fadd" and isinstance(left, types.CPointer):
+            return left
+        return _first_vector(left, right)
+
+    code = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+    for operation in operations:
+        type_callable(operation)(lambda _: result_type)
+        lower_builtin(operation, VectorType, VectorType)(code)
+        lower_builtin(operation, VectorType, types.Number)(code)
+        lower_builtin(operation, types.Number, VectorType)(code)
+
+
+def _advance(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.gep(values[0], [values[1]], inbounds=True)
+
+
+_define_operator((operator.add, operator.iadd), "fadd")
+_define_operator((operator.sub, operator.isub), "fsub")
+_define_operator((operator.mul, operator.imul), "fmul")
+_define_operator((operator.truediv, operator.itruediv), "fdiv")
+lower_builtin(operator.add, types.CPointer, types.Integer)(_advance)
+lower_builtin(operator.iadd, types.CPointer, types.Integer)(_advance)
+
+
+@_primitive
+def address(_: Any, array: Any) -> Any:
+    """A pointer to a contiguous array's first element."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.make_array(array)(context, builder, values[0]).data
+
+    return types.CPointer(array.dtype)(array), code
+
+
+@_primitive
+def lanes(_: Any, pointer: Any) -> Any:
+    """How many of this pointer's elements fill a vector."""
+    count = _vector_of(pointer.dtype).lanes
+    return types.int64(pointer), lambda context, *_: context.get_constant(types.int64, count)
+
+
+@_primitive
+def is_single(_: Any, vector: Any) -> Any:
+    """Whether the lanes are float32."""
+    answer = vector.dtype == types.float32
+    return types.boolean(vector), lambda context, *_: context.get_constant(types.boolean, answer)
+
+
+def _loader(size: int) -> Callable[..., Any]:
+    def define(_: Any, pointer: Any) -> Any:
+        vector = _vector_of(pointer.dtype, size)
+
+        def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            source = builder.bitcast(values[0], context.get_value_type(vector).as_pointer())
+            return builder.load(source, align=4)
+
+        return vector(pointer), code
+
+    return _primitive(define)
+
+
+def _zeros(size: int) -> Callable[..., Any]:
+    def define(_: Any, pointer: Any) -> Any:
+        vector = _vector_of(pointer.dtype, size)
+        return vector(pointer), lambda context, *_: context.get_constant_null(vector)
+
+    return _primitive(define)
+
+
+load, load_half = _loader(VECTOR_BYTES), _loader(VECTOR_BYTES // 2)
+zeros, zeros_half = _zeros(VECTOR_BYTES), _zeros(VECTOR_BYTES // 2)
+
+
+@_primitive
+def store(_: Any, pointer: Any, vector: Any) -> Any:
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[1], builder.bitcast(values[0], values[1].type.as_pointer()), align=4)
+
+    return types.none(pointer, vector), code
+
+
+def _chooser(comparison: str) -> Callable[..., Any]:
+    def define(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+        def emit(builder: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
+            return builder.select(builder.fcmp_ordered(comparison, a, b), yes, no)
+
+        return _first_vector(left, right)(left, right, then, otherwise), _lanewise(emit)
+
+    return _primitive(define)
+
+
+# Each is `then if left ? right else otherwise`, lane by lane. A NaN compares false.
+where_less, where_equal = _chooser("<"), _chooser("==")
+
+
+def _llvm_function(name: str) -> Callable[..., Any]:
+    def define(_: Any, vector: Any) -> Any:
+        def emit(builder: Any, value: Any) -> Any:
+            symbol = f"llvm.{name}.v{vector.lanes}f{vector.dtype.bitwidth}"
+            kind = ir.FunctionType(value.type, [value.type])
+            function = cgutils.get_or_insert_function(builder.module, kind, symbol)
+            return builder.call(function, [value])
+
+        return vector(vector), _lanewise(emit)
+
+    return _primitive(define)
+
+
+absolute, sqrt, log = _llvm_function("fabs"), _llvm_function("sqrt"), _llvm_function("log")
+
+
+@_primitive
+def low_bits_as_exponent(_: Any, vector: Any) -> Any:
+    """Shift each lane's lowest bits into its exponent field, which gives a power of two."""
+    integers = ir.VectorType(ir.IntType(vector.dtype.bitwidth), vector.lanes)
+    shift = ir.Constant(integers, [23 if vector.dtype == types.float32 else 52] * vector.lanes)
+
+    def emit(builder: Any, value: Any) -> Any:
+        return builder.bitcast(builder.shl(builder.bitcast(value, integers), shift), value.type)
+
+    return vector(vector), _lanewise(emit)
+
+
+def _add_halves(builder: Any, value: Any) -> Any:
+    half = value.type.count // 2
+    low = _shuffle(builder, value, value, list(range(half)))
+    return builder.fadd(low, _shuffle(builder, value, value, list(range(half, 2 * half))))
+
+
+@_primitive
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes, as a float64."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        value = values[0]
+        while value.type.count > 1:
+            value = _add_halves(builder, value)
+        lane = builder.extract_element(value, ir.IntType(32)(0))
+        return context.cast(builder, lane, vector.dtype, types.float64)
+
+    return types.float64(vector), code
+
+
+@_primitive
+def totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The sums of four half vectors, as one vector of four lanes."""
+    count = a.lanes
+    groups = range(0, count, 4)
+
+    def merge(builder: Any, x: Any, y: Any, left: list[int], right: list[int]) -> Any:
+        halves = ([g + pick for g in groups for pick in picks] for picks in (left, right))
+        return builder.fadd(*(_shuffle(builder, x, y, picks) for picks in halves))
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        even, odd = [0, count, 2, count + 2], [1, count + 1, 3, count + 3]
+        ab, cd = merge(builder, *values[:2], even, odd), merge(builder, *values[2:], even, odd)
+        sums = merge(builder, ab, cd, [0, 1, count, count + 1], [2, 3, count + 2, count + 3])
+        return sums if count == 4 else _add_halves(builder, sums)
+
+    return VectorType(a.dtype, 4)(a, b, c, d), code
+
+
+@_primitive
+def add_first(_: Any, pointer: Any, vector: Any, count: Any) -> Any:
+    """Add the first `count` lanes to memory, and touch nothing past them."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        target, value, wanted = values
+        is_whole = builder.icmp_signed(">=", wanted, wanted.type(vector.lanes))
+        with builder.if_else(is_whole, likely=True) as (whole, part):
+            with whole:
+                cells = builder.bitcast(target, value.type.as_pointer())
+                builder.store(builder.fadd(builder.load(cells, align=4), value), cells, align=4)
+            with part:
+                for lane in map(wanted.type, range(vector.lanes - 1)):
+                    with builder.if_then(builder.icmp_signed(">", wanted, lane)):
+                        cell = builder.gep(target, [lane])
+                        term = builder.extract_element(value, lane)
+                        builder.store(builder.fadd(builder.load(cell), term), cell)
+
+    return types.none(pointer, vector, types.int64), code
