@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from wexp.errors import InputError
-from wexp.network.layout import Activation, HiddenActivation, Loss
+from wexp.network.layout import Activation, HiddenActivation, Loss, StartRule
 from wexp.optimizers import OPTIMIZER_NAMES, parse_hyperparameters
 from wexp.schema import Schema
 
@@ -63,6 +63,8 @@ class NetworkSpec(Schema):
     """With no `S`, one hidden layer of round(√(m+n)) + a (`sqrt`) or m + n + a (`sum`)."""
     a: Annotated[int, Field(ge=1, le=10)] | None = None
     """The constant of the hidden-size rule, by default 5."""
+    start: StartRule | None = None
+    """Random weights are uniform in ±2.4/F (`fan_in`, the default) or ±√(3/F) (`lecun`)."""
     initial_wexp: list[float] | None = None
     """Start here, and not from random weights."""
     mask: list[bool] | None = None

@@ -1,5 +1,7 @@
 """How kernels are compiled and cached."""
 
+import threading
+import time
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -52,3 +54,31 @@ def on_compile(callback: Callable[[], None]) -> None:
             pass
 
     event.register("numba:compile", Listener())
+
+
+class _CompilerTime(threading.local):
+    seconds = 0.0
+    depth = 0
+
+
+_compiler_time = _CompilerTime()
+
+
+class _CompilerTimer(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: object) -> None:
+        _compiler_time.depth += 1
+        if _compiler_time.depth == 1:
+            _compiler_time.seconds -= time.perf_counter()
+
+    def on_end(self, _: object) -> None:
+        _compiler_time.depth -= 1
+        if _compiler_time.depth == 0:
+            _compiler_time.seconds += time.perf_counter()
+
+
+event.register("numba:compiler_lock", _CompilerTimer())
+
+
+def clock() -> float:
+    """Seconds on a clock that stands still while kernels compile, which no budget should pay."""
+    return time.perf_counter() - _compiler_time.seconds

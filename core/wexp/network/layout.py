@@ -16,6 +16,7 @@ from wexp.arrays import Floats
 
 HiddenActivation = Literal["sigmoid", "bipolar_sigmoid", "tanh", "relu", "linear"]
 Activation = Literal["sigmoid", "bipolar_sigmoid", "tanh", "relu", "linear", "softmax"]
+StartRule = Literal["fan_in", "lecun"]
 Loss = Literal["sse", "absolute", "cross_entropy"]
 
 # A layer's weights, one row a neuron, and its thresholds.
@@ -67,10 +68,19 @@ class Network:
             thresholds[:] = 0
         return flags
 
+    def random_wexp(
+        self, rng: np.random.Generator, count: int, rule: StartRule = "fan_in"
+    ) -> Floats:
+        """`count` starts, uniform in ±2.4/F or ±√(3/F), with F a neuron's number of inputs."""
+        reach = 2.4 / self.fan_in if rule == "fan_in" else np.sqrt(3 / self.fan_in)
+        return rng.uniform(-1, 1, (count, self.D)) * reach
+
+    def merged_structure(self, members: int) -> tuple[int, ...]:
+        return (self.S[0], *(width * members for width in self.S[1:-1]), self.S[-1])
+
     def merge(self, members: Sequence[Floats]) -> tuple["Network", Floats]:
         """One wider network whose output sums `Σ wx − θ` are the mean of the members'."""
-        hidden = (width * len(members) for width in self.S[1:-1])
-        merged = Network((self.S[0], *hidden, self.S[-1]), self.activations)
+        merged = Network(self.merged_structure(len(members)), self.activations)
         wexp = np.zeros(merged.D)
         last = len(self.S) - 2
         for index, member in enumerate(members):

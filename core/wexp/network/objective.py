@@ -47,6 +47,8 @@ class Objective:
         self.decay = weight_decay * network.is_weight
         self.is_plain_sse = loss == "sse" and not weight_decay
         self.work = rows.count * forward_work(network)
+        # By arithmetic: a pass forward, one back for each output, and JᵀJ's triangle.
+        self.jacobian_evaluations = 1 + rows.n * (2 + network.D // 2)
         self.poll: Callable[[], None] = lambda: None
         self._layouts: dict[tuple[object, ...], tuple[list[slice], Workspace]] = {}
 

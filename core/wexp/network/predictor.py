@@ -1,6 +1,7 @@
 """A trained network on raw numbers: fill, scale, run and unscale in one compiled pass."""
 
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -18,16 +19,20 @@ _OFFSET, _SCALE, _FILL, _LOW, _HIGH = range(5)
 # Fewer rows than this are never worth working out how to share between threads.
 _FEW_ROWS = 128
 
+# The bits of a prediction's flags.
+OUT_OF_RANGE, NOT_FINITE = 1, 2
+
 
 @kernel
 def _predict(
     out: Floats, x: Floats, wexp: Floats, layers: Indices, terms: Floats, workspace: Reals
-) -> bool:
+) -> int:
     """`terms` has one column for each input, then one for each output."""
     (count, m), n = x.shape, out.shape[1]
     tile = address(workspace)
     width = lanes(tile)
-    values, unusual = tile + TILE_STRIPS * (m + 1) * width, zeros(tile)
+    values = tile + TILE_STRIPS * (m + 1) * width
+    outside = probe = zeros(tile)  # x·0 is NaN unless x is finite.
     first = 0
     while first < count:
         rows = min(TILE_STRIPS * width, count - first)
@@ -43,9 +48,10 @@ def _predict(
             for strip in range(strips):
                 feature = tile + (strip * (m + 1) + i) * width
                 raw = load(feature)
-                unusual = where_less(raw, terms[_LOW, i], 1.0, unusual)
-                unusual = where_less(terms[_HIGH, i], raw, 1.0, unusual)
+                outside = where_less(raw, terms[_LOW, i], 1.0, outside)
+                outside = where_less(terms[_HIGH, i], raw, 1.0, outside)
                 raw = where_equal(raw, raw, raw, terms[_FILL, i])
+                probe += raw * 0.0
                 store(feature, (raw - terms[_OFFSET, i]) / terms[_SCALE, i])
         outputs = forward(address(wexp), layers, tile, strips, values)
         activate(outputs, n, strips, layers[-1, KIND])
@@ -53,12 +59,12 @@ def _predict(
             for j in range(n):
                 y = outputs + (strip * (n + 1) + j) * width
                 result = load(y) * terms[_SCALE, m + j] + terms[_OFFSET, m + j]
-                unusual = where_equal(result * 0.0, 0.0, unusual, 1.0)
+                probe += result * 0.0
                 store(y, result)
                 for lane in range(min(width, rows - strip * width)):
                     out[first + strip * width + lane, j] = y[lane]
         first += rows
-    return total(unusual) > 0  # type: ignore[no-any-return]
+    return (OUT_OF_RANGE if total(outside) > 0 else 0) | (0 if total(probe) == 0 else NOT_FINITE)
 
 
 @cache
@@ -98,8 +104,8 @@ class Predictor:
         self._workspace = Workspace(np.float64, TILE_STRIPS * features)
         self._work_per_row = 2 * network.D + 40 * features
 
-    def __call__(self, x: Floats) -> tuple[Floats, bool]:
-        """The outputs, and whether an input was out of range or an output is not finite."""
+    def __call__(self, x: Floats) -> tuple[Floats, int]:
+        """The outputs, and flags for an input out of range and for anything that is not finite."""
         count, width = x.shape
         if width != self._m:
             raise ValueError(f"Expected {self._m} inputs, not {width}.")
@@ -107,9 +113,9 @@ class Predictor:
         if count < _FEW_ROWS:
             return out, self._run(out, x)
         blocks = cut(count, count * self._work_per_row)
-        return out, sum(spread(lambda rows: self._run(out[rows], x[rows]), blocks)) > 0
+        return out, reduce(or_, spread(lambda rows: self._run(out[rows], x[rows]), blocks))
 
-    def _run(self, out: Floats, x: Floats) -> bool:
+    def _run(self, out: Floats, x: Floats) -> int:
         workspace = self._workspace.buffers[0]
-        unusual: bool = _compiled()(out, x, self._wexp, self._layers, self._terms, workspace)
-        return unusual
+        flags: int = _compiled()(out, x, self._wexp, self._layers, self._terms, workspace)
+        return flags

@@ -1,17 +1,20 @@
-"""The two matrix products behind every pass over the rows.
+"""The matrix products behind every pass over the rows.
 
-Both work on strips. A strip holds one vector's worth of rows, feature by feature, so the lanes run
+They work on strips. A strip holds one vector's worth of rows, feature by feature, so the lanes run
 along rows and fill whatever a layer's width. `stride` is the distance between strips, in elements.
 """
 
+from wexp.arrays import Floats
 from wexp.network.jit import routine
 from wexp.network.simd import (
     Pointer,
     add_first,
+    address,
     lanes,
     load,
     load_half,
     store,
+    total,
     totals,
     zeros,
     zeros_half,
@@ -97,3 +100,16 @@ def correlate(
                 i += 4
             j += 3
         first += panel
+
+
+@routine
+def dot(a: Floats, b: Floats) -> float:
+    left, right = address(a), address(b)
+    sums, done = zeros(left), 0
+    while done + lanes(left) <= len(a):
+        sums += load(left + done) * load(right + done)
+        done += lanes(left)
+    result: float = total(sums)
+    for i in range(done, len(a)):
+        result += left[i] * right[i]
+    return result

@@ -6,11 +6,15 @@ abort when two threads call in at once.
 
 import math
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 
@@ -64,3 +68,28 @@ def spread(task: Callable[[slice], Result], blocks: Sequence[slice]) -> Iterator
         for future in futures:
             yield future.result()
         done += 1 + len(others)
+
+
+class _BlasLimit:
+    """The limit is the whole process's, so the last of several trainings lifts it."""
+
+    lock = threading.Lock()
+    users = 0
+    limiter: Any = None
+    libraries = staticmethod(cache(ThreadpoolController))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS sums in an order that depends on its thread count, so hold that at one."""
+    with _BlasLimit.lock:
+        if _BlasLimit.users == 0:
+            _BlasLimit.limiter = _BlasLimit.libraries().limit(limits=1, user_api="blas")
+        _BlasLimit.users += 1
+    try:
+        yield
+    finally:
+        with _BlasLimit.lock:
+            _BlasLimit.users -= 1
+            if _BlasLimit.users == 0:
+                _BlasLimit.limiter.restore_original_limits()

@@ -55,11 +55,13 @@ def test_activations_are_exact_over_the_whole_line(name):
     np.testing.assert_allclose(predicted, oracle.FUNCTIONS[name](z), rtol=0, atol=1e-15)
 
 
-@pytest.mark.parametrize(("value", "weight"), [(9.5, 1), (-9.5, 1), (np.inf, 1), (8, 1e308)])
-def test_an_input_out_of_range_or_an_overflow_is_flagged(value, weight):
+@pytest.mark.parametrize(
+    ("value", "weight", "flags"), [(9.5, 1, 1), (-9.5, 1, 1), (np.inf, 1, 3), (8, 1e308, 2)]
+)
+def test_an_input_out_of_range_or_an_overflow_is_flagged(value, weight, flags):
     x = np.zeros((300, 1))
     x[-1] = value
-    assert predictor_of(Network((1, 1), ("linear",)), np.array([weight, 0.0]))(x)[1]
+    assert predictor_of(Network((1, 1), ("linear",)), np.array([weight, 0.0]))(x)[1] == flags
 
 
 @pytest.mark.parametrize("S", [(3, 2), (3, 4, 2), (3, 4, 5, 2)])

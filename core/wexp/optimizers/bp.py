@@ -1,0 +1,92 @@
+"""Online backpropagation (Rumelhart, Hinton and Williams, 1986). Row by row:
+
+    δ_out = f′·(target − y)      δ_hidden = f′·Σ δ·w      w += α·x·δ      θ −= α·δ
+
+One iteration is one epoch. Its loss adds up each row's error before that row's update.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from wexp.arrays import Floats
+from wexp.network import online
+from wexp.network.objective import GRADIENT_EVALUATIONS, Objective
+from wexp.network.threads import LONGEST_CALL, cut
+from wexp.optimizers.base import Optimizer, Pace, State
+from wexp.schema import Schema
+
+
+class BpSettings(Schema):
+    """Online backpropagation, as in the textbooks."""
+
+    learning_rate: Annotated[float, Field(gt=0, le=1e12)] = 0.1
+    """α."""
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """Share of a weight's last change that is added to its next."""
+    shuffle: bool = False
+    """Visit the rows in a new order in each epoch."""
+    hidden_deltas: Literal["before_update", "after_update"] = "before_update"
+    """Whether δ goes back through a layer's weights before they change, or after."""
+
+
+@dataclass(kw_only=True)
+class BpState(State):
+    wexp: Floats
+    velocity: Floats
+
+
+class Bp(Optimizer[BpSettings, BpState]):
+    Settings, State = BpSettings, BpState
+    keeps_last = True
+
+    def __init__(
+        self, objective: Objective, settings: BpSettings, rng: np.random.Generator
+    ) -> None:
+        super().__init__(objective, settings, rng)
+        self.layout = layout = online.OnlineLayout(objective.network)
+        layout.parameters[online.FREE, layout.positions] = objective.mask
+        layout.parameters[online.DECAY, layout.positions] = objective.decay / objective.rows.count
+        self.order = np.arange(objective.rows.count)
+        # A row at a time uses a fraction of the processor's width, and waits on every result.
+        work = objective.rows.count * (30 * self.D + 3000)
+        self.blocks = cut(len(self.order), work) if work > LONGEST_CALL else [slice(None)]
+        self.epochs_at_once = 1 if settings.shuffle else max(1, int(LONGEST_CALL / work))
+
+    @property
+    def evaluations_per_iteration(self) -> int:
+        return GRADIENT_EVALUATIONS
+
+    def init(self, start: Floats, is_warm: bool) -> BpState:
+        return BpState(wexp=start, loss=self.objective.loss(start), velocity=np.zeros(self.D))
+
+    def step(self, state: BpState, pace: Pace) -> None:
+        s, objective, layout = self.settings, self.objective, self.layout
+        weights, velocity = layout.parameters[online.WEIGHTS], layout.parameters[online.VELOCITY]
+        weights[layout.positions], velocity[layout.positions] = state.wexp, state.velocity
+        order = self.rng.permutation(self.order) if s.shuffle else self.order
+        loss = 0.0
+        for block in self.blocks:
+            objective.poll()
+            epochs, part = online.run_epochs(
+                layout.parameters,
+                layout.features,
+                layout.strips,
+                layout.layers,
+                objective.loss_code,
+                *objective.rows.matrices(np.float64, online.GROUP),
+                order[block],
+                s.learning_rate,
+                s.momentum,
+                not (s.momentum or objective.is_masked or objective.weight_decay),
+                s.hidden_deltas == "after_update",
+                min(pace.iterations, self.epochs_at_once),
+                pace.target_loss,
+            )
+            loss += part
+        state.wexp, state.velocity = weights[layout.positions], velocity[layout.positions]
+        state.loss = loss + (float(objective.penalty(state.wexp)) if objective.weight_decay else 0)
+        state.iterations += epochs
+        state.evaluations += epochs * GRADIENT_EVALUATIONS

@@ -1,0 +1,44 @@
+"""Training: a table and a spec in, a model out."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from wexp.data.reading import read_table
+from wexp.limits import DEFAULT_LIMITS, Limits
+from wexp.model import Model
+from wexp.optimizers import OPTIMIZER_NAMES
+from wexp.spec import Spec
+from wexp.training.fitting import fit
+from wexp.training.monitor import Monitor
+from wexp.training.planning import Plan, plan
+
+__all__ = ["Monitor", "Plan", "plan", "train", "warm_up"]
+
+
+def train(
+    data: Any,
+    spec: Spec | Mapping[str, Any] | None = None,
+    /,
+    *,
+    warm_start: Model | None = None,
+    monitor: Monitor | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+    **fields: Any,
+) -> Model:
+    """Train a network on anything that `read_table` takes.
+
+    `fields` are those of `Spec`, and override `spec`:
+
+        wexp.train("concrete.csv", targets=["strength"], optimizer="pso", S=[8, 12, 1])
+    """
+    spec = Spec.parse({**dict(spec or {}), **fields})
+    table = read_table(data, limits=limits)
+    return fit(plan(table, spec, warm_start=warm_start, limits=limits), monitor or Monitor())
+
+
+def warm_up() -> None:
+    """Compile every kernel, or load it from the cache, so that no job has to wait for that."""
+    table = read_table({"x": [0.0, 1.0, 2.0], "y": [0.5, 1.5, 1.0]})
+    for name in OPTIMIZER_NAMES:
+        train(table, optimizer=name, stop={"max_iterations": 2})
+    train(table, optimizer="lm", hyperparameters={"mu": 1e-12}, stop={"max_iterations": 1})

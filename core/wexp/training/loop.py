@@ -1,0 +1,239 @@
+"""The one training loop. It owns starts, stages, budgets, the best so far and checkpoints."""
+
+import math
+from contextlib import nullcontext
+
+import numpy as np
+
+from wexp.arrays import Floats
+from wexp.network.jit import clock
+from wexp.network.objective import Objective
+from wexp.network.threads import one_blas_thread
+from wexp.optimizers import OPTIMIZERS, parse_hyperparameters
+from wexp.optimizers.base import AnyOptimizer, Pace, State
+from wexp.record import Progress, StopReason
+from wexp.spec import Spec, Stop
+from wexp.training.budget import Budget
+from wexp.training.ledger import Ledger, Point, StageRun, Start
+from wexp.training.monitor import Monitor
+
+# A learning curve has at most this many points, over all its stages.
+HISTORY_POINTS = 512
+_REPORT_SECONDS = 0.1
+# A loss this many times the first one counts as divergence, though it is still finite.
+_BLOW_UP = 1e10
+
+
+class _Interrupt(Exception):
+    def __init__(self, reason: StopReason) -> None:
+        self.reason = reason
+
+
+class Loop:
+    """Trains a resolved spec. Its `ledger` holds the result, and all that a checkpoint needs."""
+
+    def __init__(
+        self, spec: Spec, objective: Objective, validation: Objective | None, monitor: Monitor
+    ) -> None:
+        self.spec, self.objective, self.validation = spec, objective, validation
+        self.monitor = monitor
+        self.members, self.restarts = spec.members or 1, spec.restarts or 1
+        self.ledger = Ledger.from_bytes(monitor.resume_from) if monitor.resume_from else Ledger()
+        self.was_stopped = False
+        self._began = clock() - self.ledger.seconds
+        self._stage_began, self._deadline = 0.0, math.inf
+        self._report_at = clock() if monitor.on_progress else math.inf
+        self._checkpoint_at = math.inf
+        if monitor.on_checkpoint:
+            self._checkpoint_at = clock() + monitor.checkpoint_seconds
+
+    def run(self) -> Ledger:
+        ledger = self.ledger
+        uses_blas = any(OPTIMIZERS[stage.optimizer].uses_blas for stage in self.spec.stages)
+        # Overflow is an outcome here: the loss becomes infinite, and the loop sees that.
+        with np.errstate(all="ignore"), one_blas_thread() if uses_blas else nullcontext():
+            while ledger.member < self.members and not self.was_stopped:
+                start = self._run_start()
+                if ledger.restart:
+                    ledger.kept[-1] = min(ledger.kept[-1], start, key=lambda each: each.score)
+                elif not (self.was_stopped and ledger.kept):  # Half a member harms a committee.
+                    ledger.kept.append(start)
+                ledger.start, ledger.restart = None, ledger.restart + 1
+                has_arrived = start.stages[-1].stop_reason == "target_reached"
+                if has_arrived or ledger.restart == self.restarts:
+                    ledger.member, ledger.restart = ledger.member + 1, 0
+        ledger.seconds = clock() - self._began
+        return ledger
+
+    def _generator(self, purpose: int) -> np.random.Generator:
+        key = (self.ledger.member, self.ledger.restart, purpose)
+        seeds = np.random.SeedSequence(self.spec.seed, spawn_key=key)
+        return np.random.Generator(np.random.SFC64(seeds))
+
+    def _run_start(self) -> Start:
+        ledger, network = self.ledger, self.spec.network
+        is_warm = network.initial_wexp is not None and ledger.restart == 0
+        if ledger.start is None:
+            rng, rule = self._generator(0), network.start or "fan_in"
+            first = self.objective.network.random_wexp(rng, 1, rule)[0]
+            first = np.array(network.initial_wexp, np.float64) if is_warm else first
+            ledger.start = Start(first * self.objective.mask)
+        start = ledger.start
+        for index in range(max(0, len(start.stages) - 1), len(self.spec.stages)):
+            if index == len(start.stages):
+                start.stages.append(StageRun())
+            self._run_stage(start, index, is_warm or index > 0)
+            if self.was_stopped:
+                break
+        judge = self.validation
+        start.score = judge.loss(start.wexp) if judge else start.stages[-1].final_loss
+        return start
+
+    def _run_stage(self, start: Start, index: int, is_warm: bool) -> None:
+        ledger, stage, run = self.ledger, self.spec.stages[index], start.stages[index]
+        settings = parse_hyperparameters(stage.optimizer, stage.hyperparameters)
+        optimizer = OPTIMIZERS[stage.optimizer](
+            self.objective, settings, self._generator(1 + index)
+        )
+        starts = self.members * self.restarts
+        budget = Budget.share(stage.stop, starts, optimizer.evaluations_per_iteration)
+        self._stage_began = clock() - run.seconds
+        self._deadline = self._stage_began + budget.seconds
+        self.objective.poll = self._poll
+        try:
+            if ledger.state is None:
+                ledger.state = optimizer.init(start.wexp, is_warm)
+                self._observe(ledger.state, run, stage.stop)
+            elif ledger.generator:
+                optimizer.rng.bit_generator.state = ledger.generator
+            run.stop_reason = self._iterate(optimizer, ledger.state, run, stage.stop, budget)
+        except _Interrupt as interrupt:
+            run.stop_reason, self.was_stopped = interrupt.reason, interrupt.reason == "stopped"
+        self.objective.poll = lambda: None
+        self._conclude(optimizer, start, run, stage.stop, index)
+        ledger.iterations += run.iterations
+        ledger.evaluations += run.evaluations
+        ledger.best = ledger.state = ledger.generator = None
+
+    def _iterate(
+        self, optimizer: AnyOptimizer, state: State, run: StageRun, stop: Stop, budget: Budget
+    ) -> StopReason:
+        is_plain = self.objective.is_plain_sse
+        pace = Pace(1, 1, stop.sse / 2 if stop.sse is not None and is_plain else -math.inf)
+        checks_error = stop.sse is not None and not is_plain
+        steps_singly = bool(stop.stall or stop.patience or checks_error)
+        while True:
+            if not run.curve or not state.loss <= _BLOW_UP * max(run.curve[0].loss, 1):
+                return "diverged"
+            if state.loss <= pace.target_loss or (checks_error and self._is_exact(state, stop)):
+                return "target_reached"
+            if stop.patience and state.iterations - run.best_score_at >= stop.patience:
+                return "early_stopping"
+            if state.converged or state.iterations - run.lowest_loss_at >= (stop.stall or math.inf):
+                return "converged"
+            if reason := budget.spent(state):
+                return reason
+            now = self._poll()
+            run.seconds = now - self._stage_began
+            if now >= self._report_at:
+                self._report(now, state, run, budget)
+            if now >= self._checkpoint_at:
+                self._checkpoint(now, optimizer)
+            if not steps_singly:
+                to_next_point = run.stride - state.iterations % run.stride
+                pace.iterations = int(min(to_next_point, budget.iterations_left(state)))
+            pace.horizon = budget.horizon(state, run.seconds)
+            optimizer.step(state, pace)
+            self._observe(state, run, stop)
+
+    def _is_exact(self, state: State, stop: Stop) -> bool:
+        return self.objective.squared_error(state.wexp.astype(np.float64)) <= (stop.sse or 0)
+
+    def _observe(self, state: State, run: StageRun, stop: Stop) -> None:
+        """Note a step's result: in the best so far and, now and then, on the curve."""
+        run.iterations, run.evaluations = state.iterations, state.evaluations
+        if not state.loss < math.inf:
+            return
+        is_point = state.iterations % run.stride == 0
+        checked = None
+        if self.validation and (is_point or stop.patience):
+            checked = self.validation.loss(state.wexp.astype(np.float64))
+        if state.loss < run.lowest_loss:
+            run.lowest_loss, run.lowest_loss_at = state.loss, state.iterations
+        score = checked if stop.patience and checked is not None else state.loss
+        if score < run.best_score:
+            run.best_score, run.best_score_at = score, state.iterations
+            self.ledger.best = state.wexp.astype(np.float64)
+        if is_point:
+            run.curve.append(Point(state.iterations, state.evaluations, state.loss, checked))
+            if len(run.curve) * (1 + len(self.spec.then)) >= HISTORY_POINTS - len(self.spec.then):
+                run.curve, run.stride = run.curve[::2], run.stride * 2
+
+    def _conclude(
+        self, optimizer: AnyOptimizer, start: Start, run: StageRun, stop: Stop, index: int
+    ) -> None:
+        """Choose the stage's answer, and judge it in float64."""
+        state, answer = self.ledger.state, self.ledger.best
+        takes_last = optimizer.keeps_last and not stop.patience and run.stop_reason != "diverged"
+        if state is not None and takes_last:
+            answer = state.wexp.astype(np.float64)
+        run.final_loss = math.inf if answer is None else self._loss(answer)
+        # bp's answer is its last Wexp, but a later stage may not undo what came before it.
+        is_final = takes_last and (index == 0 or optimizer.regularises)
+        if not (run.final_loss < math.inf and (is_final or stop.patience)):
+            before = start.stages[index - 1].final_loss if index else self._loss(start.wexp)
+            if before < run.final_loss:
+                answer, run.final_loss = None, before
+        start.wexp = start.wexp if answer is None or run.final_loss == math.inf else answer
+        if (
+            state
+            and run.curve
+            and run.curve[-1].iteration < run.iterations
+            and state.loss < math.inf
+        ):
+            checked = self.validation and self.validation.loss(state.wexp.astype(np.float64))
+            run.curve.append(Point(run.iterations, run.evaluations, state.loss, checked))
+
+    def _loss(self, wexp: Floats) -> float:
+        return self.objective.loss(wexp) if np.isfinite(wexp).all() else math.inf
+
+    def _poll(self) -> float:
+        """The time, unless the stage has to end now."""
+        if self.monitor.should_stop and self.monitor.should_stop():
+            raise _Interrupt("stopped")
+        if (now := clock()) >= self._deadline:
+            raise _Interrupt("max_seconds")
+        return now
+
+    def _report(self, now: float, state: State, run: StageRun, budget: Budget) -> None:
+        ledger, stages = self.ledger, self.spec.stages
+        assert self.monitor.on_progress and ledger.start
+        number, index = ledger.member * self.restarts + ledger.restart, len(ledger.start.stages) - 1
+        within = (index + budget.fraction(state, run.seconds)) / len(stages)
+        self._report_at = now + _REPORT_SECONDS
+        self.monitor.on_progress(
+            Progress(
+                fraction=(number + within) / (self.members * self.restarts),
+                start=number,
+                stage=index,
+                optimizer=stages[index].optimizer,
+                iteration=sum(each.iterations for each in ledger.start.stages),
+                evaluations=ledger.evaluations + state.evaluations,
+                seconds=now - self._began,
+                loss=per_row(state.loss, self.objective),
+                validation_loss=per_row(run.curve[-1].validation_loss, self.validation),
+            )
+        )
+
+    def _checkpoint(self, now: float, optimizer: AnyOptimizer) -> None:
+        assert self.monitor.on_checkpoint
+        self.ledger.seconds = now - self._began
+        self.ledger.generator = dict(optimizer.rng.bit_generator.state)
+        self.monitor.on_checkpoint(self.ledger.to_bytes())
+        self._checkpoint_at = clock() + self.monitor.checkpoint_seconds
+
+
+def per_row(loss: float | None, objective: Objective | None) -> float | None:
+    if loss is None or objective is None or not math.isfinite(loss):
+        return None
+    return loss / objective.rows.count
