@@ -56,7 +56,8 @@ class Database:
         except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
             raise UnavailableError from error
         except exc.DBAPIError as error:
-            if error.connection_invalidated:
+            # SQLite raises its base class for a file that is damaged, or is no database.
+            if error.connection_invalidated or type(error.orig) is sqlite3.DatabaseError:
                 raise UnavailableError from error
             raise
 
@@ -83,7 +84,12 @@ class Database:
 
 def _url_of(settings: Settings) -> URL:
     if settings.database_url is None:
-        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"Cannot keep data in {settings.data_dir}: {error.strerror}."
+            ) from None
         return URL.create("sqlite", database=str(settings.data_dir.resolve() / "wexp.db"))
     try:
         url = make_url(settings.database_url)

@@ -19,7 +19,12 @@ class QueueFullError(WexpError):
 
 
 class UnavailableError(WexpError):
-    """The database does not answer. The driver's own words, not for clients, are the cause."""
+    """The database does not answer."""
 
     def __init__(self) -> None:
         super().__init__("The database is unavailable.")
+
+    @property
+    def reason(self) -> str:
+        """The first line of the driver's message, for the log and the operator."""
+        return str(getattr(self.__cause__, "orig", self.__cause__)).partition("\n")[0]

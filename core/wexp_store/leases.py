@@ -52,7 +52,8 @@ _CLAIM = (
         started_at=func.coalesce(jobs.c.started_at, Now()),
     )
     .returning(
-        *jobs.c["id", "attempt", "dataset_id", "study_id", "model_name"],
+        jobs.c.id.label("job_id"),
+        *jobs.c["attempt", "dataset_id", "study_id", "model_name"],
         *jobs.c["stop_requested", "progress", "warnings"],
     )
 )
@@ -63,18 +64,18 @@ _FAIL = ending("failed", _is_held)
 _BACK_IN_QUEUE = {"status": "queued", "worker": None, "lease_ends": None}
 
 
-def any_queued(database: Database) -> bool:
+def count_queued(database: Database, *, up_to: int) -> int:
     with database.read() as connection:
-        return connection.scalar(_NEXT) is not None
+        return len(connection.execute(_NEXT.limit(up_to)).all())
 
 
 def claim(database: Database, worker: str, seconds: float) -> Lease | None:
     """Take the oldest lone job, or else the oldest run of a study."""
     with database.write() as connection:
-        row = connection.execute(_CLAIM, {"worker": worker, "seconds": seconds}).first()
+        row = connection.execute(_CLAIM, {"worker": worker, "seconds": seconds}).mappings().first()
         if row is None:
             return None
-        return Lease(*row, connection.execute(_SPEC, {"job": row.id}).scalar_one())
+        return Lease(**row, spec=connection.execute(_SPEC, {"job": row["job_id"]}).scalar_one())
 
 
 def renew(

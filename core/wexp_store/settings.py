@@ -56,6 +56,8 @@ class Settings(BaseSettings, Limits):
     """Jobs that one `wexp serve` or `wexp worker` runs at a time."""
     threads: PositiveInt | None = None
     """Threads of one job."""
+    worker_niceness: Annotated[int, Field(ge=0, le=19)] = 10
+    """How far workers stand back for the API when cores are short."""
     lease_seconds: Annotated[float, Field(ge=1, le=3600)] = 20
     """How long a worker may be silent before its job goes to another."""
     checkpoint_seconds: Seconds = 10

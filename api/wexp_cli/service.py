@@ -1,0 +1,151 @@
+"""The commands that run and look after the service."""
+
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from ipaddress import ip_address
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from wexp.errors import WexpError
+
+if TYPE_CHECKING:
+    from wexp_store.database import Database
+    from wexp_store.settings import Settings
+
+DataDir = Annotated[
+    Path | None, Option(help="Folder of the SQLite database.  [default: wexp-data]")
+]
+Workers = Annotated[
+    int | None, Option(min=1, help="Jobs to run at a time.  [default: one a core, up to 8]")
+]
+
+
+def serve(
+    host: Annotated[
+        str | None,
+        Option(help="Address to listen on. Off loopback, a key is required.  [default: 127.0.0.1]"),
+    ] = None,
+    port: Annotated[
+        int | None, Option(min=0, max=65535, help="0 picks a free one.  [default: 8000]")
+    ] = None,
+    data_dir: DataDir = None,
+    workers: Workers = None,
+) -> None:
+    """Start the API and the web page, with workers unless a broker is set."""
+    with ExitStack() as stack:
+        options = {"host": host, "port": port, "data_dir": data_dir, "workers": workers}
+        settings, database = stack.enter_context(_opened(**options))
+
+        from wexp_api import server
+
+        listener = stack.enter_context(server.listen(settings.host, settings.port))
+        address, bound_port = listener.getsockname()[:2]
+        wake = stack.enter_context(_background(settings, database, work=not settings.broker_url))
+        if settings.api_key is None and not ip_address(address).is_loopback:
+            settings = _with_generated_key(settings, database)
+
+        from wexp_api.app import create_app
+
+        app = create_app(settings, database, wake)
+        shown = f"[{address}]" if ":" in address else address
+        print(f"Wexp is at http://{shown}:{bound_port}", flush=True)
+        server.serve(app, listener)
+
+
+def worker(data_dir: DataDir = None, workers: Workers = None) -> None:
+    """Run jobs for a service that has a broker (WEXP_BROKER_URL)."""
+    from wexp_store.settings import load_settings
+
+    if load_settings().broker_url is None:
+        raise WexpError("Set WEXP_BROKER_URL. Without a broker, `wexp serve` runs jobs itself.")
+    with (
+        _opened(data_dir=data_dir, workers=workers) as (settings, database),
+        _background(settings, database, work=True),
+    ):
+        while True:
+            time.sleep(1)
+
+
+def migrate(data_dir: DataDir = None) -> None:
+    """Create the database's tables, or upgrade them to this release."""
+    with _opened(data_dir=data_dir):
+        print("The database is up to date.")
+
+
+def key(data_dir: DataDir = None) -> None:
+    """Print the API key: the configured one, or else the generated one."""
+    from wexp_store.keys import generated_api_key
+
+    with _opened(data_dir=data_dir, create=False) as (settings, database):
+        configured = settings.api_key
+        print(configured.get_secret_value() if configured else generated_api_key(database))
+
+
+@contextmanager
+def _opened(*, create: bool = True, **options: Any) -> Iterator[tuple["Settings", "Database"]]:
+    """The settings and a migrated database."""
+    from wexp_store import migration
+    from wexp_store.database import Database
+    from wexp_store.errors import UnavailableError
+    from wexp_store.logs import configure_logging
+    from wexp_store.settings import load_settings
+
+    settings = load_settings(**options)
+    if not (create or settings.database_url or settings.data_dir.is_dir()):
+        raise WexpError(f"There is no folder {settings.data_dir}. Pass the server's --data-dir.")
+    configure_logging(settings)
+    with closing(Database(settings)) as database:
+        try:
+            migration.migrate(database)
+        except UnavailableError as error:
+            raise WexpError(f"Cannot open the database: {error.reason}") from None
+        yield settings, database
+
+
+@contextmanager
+def _background(
+    settings: "Settings", database: "Database", *, work: bool
+) -> Iterator[Callable[[], None]]:
+    """Run the reaper, and workers if asked, until SIGINT or SIGTERM. Yields how to wake one."""
+    from wexp_worker.pool import Pool
+    from wexp_worker.reaper import Reaper
+
+    def interrupt(*_: object) -> None:
+        _handle_signals(signal.SIG_IGN)
+        sys.exit()
+
+    with ExitStack() as stack:
+        _handle_signals(interrupt)
+        pool = Pool(settings, database)
+        wake = pool.wake
+        if settings.broker_url:
+            from wexp_worker.broker import Publisher
+
+            wake = stack.enter_context(Publisher(settings.broker_url)).wake
+        if work:
+            stack.enter_context(pool)
+        stack.enter_context(Reaper(settings, database, wake).running())
+        # The way out takes a few seconds at most, and a second signal must not cut it short.
+        stack.callback(_handle_signals, signal.SIG_IGN)
+        yield wake
+
+
+def _handle_signals(handler: Callable[..., None] | signal.Handlers) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)
+
+
+def _with_generated_key(settings: "Settings", database: "Database") -> "Settings":
+    import structlog
+    from pydantic import SecretStr
+
+    from wexp_store.keys import generated_api_key
+
+    api_key = generated_api_key(database)
+    structlog.get_logger().warning("requests need this generated API key", api_key=api_key)
+    return settings.model_copy(update={"api_key": SecretStr(api_key)})

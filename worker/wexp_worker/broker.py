@@ -1,0 +1,116 @@
+"""Celery on Redis. A message only says "look for a job", so losing or repeating one is harmless."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, Self
+
+import structlog
+from celery import Celery
+from kombu.exceptions import ChannelError
+
+from wexp.errors import InputError
+
+log = structlog.get_logger()
+
+QUEUE = "wexp"
+TASK = "wexp.run_queued_jobs"
+MAX_BACKLOG = 64
+"""A woken worker goes on until the queue of jobs is empty, so more messages would add nothing."""
+
+
+def create_celery(broker_url: str) -> Any:
+    if not broker_url.startswith(("redis://", "rediss://", "redis+socket://")):
+        raise InputError("WEXP_BROKER_URL must look like redis://host:6379/0.")
+    app = Celery("wexp", set_as_current=False)
+    app.conf.update(
+        broker_url=broker_url,
+        broker_transport_options={
+            # With it, a worker that loses Redis while it holds a message stops for good.
+            "ack_emulation": False,
+            # Without these, a frozen Redis holds a call for ever.
+            "socket_timeout": 3,
+            "socket_connect_timeout": 2,
+            "health_check_interval": 5,
+            "max_retries": 0,
+        },
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_channel_error_retry=True,
+        task_default_queue=QUEUE,
+        task_ignore_result=True,
+        task_publish_retry=False,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+    )
+    return app
+
+
+def consume(broker_url: str, name: str, run_queued_jobs: Callable[[], None]) -> None:
+    """Be a Celery worker. The solo pool takes no further message while it runs a task."""
+    app = create_celery(broker_url)
+    app.task(name=TASK)(lambda: run_queued_jobs())
+    app.set_current()
+    app.set_default()
+    app.WorkController(
+        hostname=f"wexp@{name}",
+        pool_cls="solo",
+        concurrency=1,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    ).start()
+
+
+class Publisher:
+    """Sends wake-ups from a thread of its own, so that no request ever waits for Redis."""
+
+    def __init__(self, broker_url: str) -> None:
+        self._app = create_celery(broker_url)
+        self._changed = threading.Condition()
+        self._unsent = 0
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._publish_forever, name="publisher", daemon=True).start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+
+    def wake(self) -> None:
+        with self._changed:
+            self._unsent += 1
+            self._changed.notify()
+
+    def _take_unsent(self) -> int:
+        """Wait for wake-ups to send. 0 once closed."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._unsent or self._closed)
+            count, self._unsent = self._unsent, 0
+            return 0 if self._closed else count
+
+    def _publish_forever(self) -> None:
+        reachable = True
+        while count := self._take_unsent():
+            try:
+                with self._app.connection_for_write() as connection:
+                    producer = self._app.amqp.Producer(connection)
+                    while count:
+                        for _ in range(min(count, MAX_BACKLOG - _backlog(connection))):
+                            self._app.send_task(TASK, producer=producer, ignore_result=True)
+                        if not reachable:
+                            log.info("broker is back")
+                        reachable, count = True, self._take_unsent()
+            except Exception as error:  # Whatever it is, a reaper will ask again.
+                if reachable:
+                    log.warning("broker unavailable", cause=str(error))
+                reachable = False
+
+
+def _backlog(connection: Any) -> int:
+    try:
+        return int(connection.default_channel.queue_declare(QUEUE, passive=True).message_count)
+    except ChannelError:  # Redis keeps no empty list.
+        return 0

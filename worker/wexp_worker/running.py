@@ -1,0 +1,102 @@
+"""Run one job under its lease. Both modes come here."""
+
+import time
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+import structlog
+
+from wexp.data.table import Table
+from wexp.errors import WexpError
+from wexp.model import Model
+from wexp.training import Monitor, train
+from wexp_store import datasets, leases
+from wexp_store.database import Database
+from wexp_store.errors import UnavailableError
+from wexp_store.leases import Lease, LeaseLostError
+from wexp_store.models import NewModel
+from wexp_store.settings import Settings
+from wexp_worker.heartbeat import Heartbeat
+
+log = structlog.get_logger()
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def run_next(database: Database, settings: Settings, worker: str = "inline") -> bool:
+    """Claim a job and run it in this thread. False if none was queued."""
+    lease = leases.claim(database, worker, settings.lease_seconds)
+    if lease:
+        run_job(database, settings, lease)
+        database.endings.announce(lease.job_id, lease.study_id)
+    return lease is not None
+
+
+def run_job(database: Database, settings: Settings, lease: Lease) -> None:
+    """End the job as succeeded or failed, unless the lease is lost first."""
+    with (
+        structlog.contextvars.bound_contextvars(job_id=lease.job_id, attempt=lease.attempt),
+        Heartbeat(database, settings, lease) as heartbeat,
+    ):
+        try:
+            _run(database, settings, lease, heartbeat)
+        except LeaseLostError:
+            log.info("job dropped", reason="cancelled, deleted or given to another worker")
+
+
+def _run(database: Database, settings: Settings, lease: Lease, heartbeat: Heartbeat) -> None:
+    began = time.perf_counter()
+    try:
+        model = _train(database, settings, lease, heartbeat)
+        warnings = list(dict.fromkeys([*lease.warnings, *model.warnings]))
+        if heartbeat.ran_out_of_time and model.stop_reason == "stopped":
+            warnings.append(
+                f"The job reached the limit of {settings.max_job_seconds:g} seconds "
+                "(WEXP_MAX_JOB_SECONDS), and kept its best model so far."
+            )
+        stored = NewModel.of(model)
+        model_id = _patiently(leases.succeed, database, lease, stored, warnings, heartbeat.progress)
+    except LeaseLostError:
+        raise
+    except Exception as error:
+        reason = _explain(error)
+        _patiently(leases.fail, database, lease, reason)
+        log.warning("job failed", error=reason, exc_info=not isinstance(error, WexpError))
+    else:
+        seconds = round(time.perf_counter() - began, 4)
+        log.info("job succeeded", model_id=model_id, stop_reason=model.stop_reason, seconds=seconds)
+
+
+def _train(database: Database, settings: Settings, lease: Lease, heartbeat: Heartbeat) -> Model:
+    monitor = Monitor(
+        on_progress=heartbeat.on_progress,
+        should_stop=heartbeat.should_stop,
+        on_checkpoint=heartbeat.on_checkpoint,
+        checkpoint_seconds=settings.checkpoint_seconds,
+        resume_from=_patiently(leases.checkpoint_of, database, lease),
+    )
+    log.info("job started", resumed=monitor.resume_from is not None)
+    table = Table.from_bytes(
+        _patiently(datasets.read, database, lease.dataset_id, even_if_deleted=True)
+    )
+    return train(table, lease.spec, monitor=monitor, limits=settings)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, WexpError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "The worker ran out of memory. Try a smaller network, population or table."
+    return "Training met an internal error. The worker's log has it, under this job's id."
+
+
+def _patiently(call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Outwait a database that is down: that is no fault of the job's."""
+    pause = 0.1
+    while True:
+        try:
+            return call(*args, **kwargs)
+        except UnavailableError as error:
+            log.warning("database unavailable", cause=error.reason, retry_in=pause)
+            time.sleep(pause)
+            pause = min(2 * pause, 2)

@@ -1,0 +1,61 @@
+"""One child of a pool: when woken, it runs queued jobs until there are none."""
+
+import gc
+import threading
+from contextlib import suppress
+
+import structlog
+
+from wexp_store import leases
+from wexp_store.database import Database
+from wexp_store.errors import UnavailableError
+from wexp_store.leases import Lease
+from wexp_store.logs import configure_logging
+from wexp_store.settings import Settings
+from wexp_worker.lifeline import Lifeline
+from wexp_worker.running import run_job
+
+log = structlog.get_logger()
+
+
+class Worker:
+    def __init__(self, name: str, settings: Settings, lifeline: Lifeline) -> None:
+        configure_logging(settings)
+        self._name = name
+        self._settings = settings
+        self._lifeline = lifeline
+        self._database = Database(settings)
+        self._may_claim = threading.Lock()
+        lifeline.before_leaving = self._hand_back
+
+    def work_forever(self) -> None:
+        gc.freeze()  # Collections then skip the imported modules, and cost a job no time.
+        log.info("worker ready", worker=self._name)
+        self._run_queued_jobs()
+        if self._settings.broker_url:
+            from wexp_worker.broker import consume
+
+            consume(self._settings.broker_url, self._name, self._run_queued_jobs)
+            return
+        while self._lifeline.woken.wait():
+            self._lifeline.woken.clear()
+            self._run_queued_jobs()
+
+    def _run_queued_jobs(self) -> None:
+        while lease := self._claim():
+            self._lifeline.say("busy")
+            run_job(self._database, self._settings, lease)
+            self._lifeline.say(f"ended {lease.job_id} {lease.study_id or ''}")
+        self._lifeline.say("idle")
+
+    def _claim(self) -> Lease | None:
+        # If the database is down, the reaper reports it, and wakes us when it is back.
+        with self._may_claim, suppress(UnavailableError):
+            return leases.claim(self._database, self._name, self._settings.lease_seconds)
+        return None
+
+    def _hand_back(self) -> None:
+        self._may_claim.acquire()  # For good: the process is about to end.
+        with suppress(UnavailableError):
+            for job_id in leases.hand_back(self._database, self._name):
+                log.info("job handed back", job_id=job_id)
