@@ -108,6 +108,12 @@ class Model:
         """Write the model file. A failure leaves any earlier file as it was."""
         write_atomically(path, self.to_json())
 
+    def export(self, path: str | os.PathLike[str], format: str | None = None) -> None:
+        """Write the model in one of `wexp.export.FORMATS`, by default that of the path's suffix."""
+        from wexp.export import export_model, format_of
+
+        write_atomically(path, export_model(self, format or format_of(path)).content)
+
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         return cls.from_json(Path(path).read_bytes())

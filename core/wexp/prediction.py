@@ -76,13 +76,16 @@ class Pipeline:
         is_text = classes is not None and isinstance(classes[0], str)
         self._labels = np.array(classes or [], dtype=object if is_text else None)
         self._one_target = network.S[-1] == 1
-        self._is_softmax = network.activations[-1] == "softmax"
+        self._is_softmax = network.activations[-1] == "softmax" and scaling.targets.is_identity
+        self._unfilled = np.flatnonzero(np.isnan(encoding.fills())).tolist()
 
     def outputs(self, data: Any, unseen: Unseen) -> tuple[Floats, list[str]]:
         if unseen != "error" and unseen != "zeros":
             message = f"unseen must be 'error' or 'zeros', not {unseen!r:.40}."
             raise InputError(message, field="unseen")
         x, warnings = self.bind(data, unseen)
+        if self._unfilled:
+            self._refuse_missing(x)
         outputs, unusual = self.run(x)
         if unusual:
             self._refuse_non_finite(x, outputs)
@@ -102,6 +105,17 @@ class Pipeline:
         probabilities = None if self._classes is None else self.probabilities(outputs)
         values = self.values(outputs)
         return Prediction(values, probabilities, self._classes, warnings, self._targets)
+
+    def _refuse_missing(self, x: Floats) -> None:
+        missing = np.isnan(x)
+        if np.count_nonzero(missing) and (found := np.argwhere(missing[:, self._unfilled])).size:
+            row, name = int(found[0, 0]) + 1, self._encoding.sources[self._unfilled[found[0, 1]]][0]
+            raise InputError(
+                f"Row {row}, column {name!r} is missing, and the model was imported with no "
+                "'fill' to stand in for it.",
+                row=row,
+                column=name,
+            )
 
     def _refuse_non_finite(self, x: Floats, outputs: Floats) -> None:
         if np.count_nonzero(infinite := np.isinf(x)):

@@ -40,7 +40,7 @@ def encode_columns(
         numbers = as_floats(cells, column.name)
         if rows is not None:
             numbers = numbers[rows]
-        if np.count_nonzero(missing := np.isnan(numbers)):
+        if column.fill is not None and np.count_nonzero(missing := np.isnan(numbers)):
             numbers = np.where(missing, column.fill, numbers)
         # A read-only array is a view of the table, so keeping it costs no memory.
         if count > _BLOCK_ROWS and not numbers.flags.writeable:

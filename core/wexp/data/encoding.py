@@ -22,8 +22,8 @@ class NumberInput(Stored):
 
     type: Literal["number"] = "number"
     name: str
-    fill: float
-    """Stands in for a missing cell: the median of the training rows."""
+    fill: float | None
+    """Stands in for a missing cell: the training median. If null, such a cell is an error."""
     low: float | None = None
     """The lowest value in the training rows, if known."""
     high: float | None = None
@@ -79,6 +79,8 @@ class Encoding(Stored):
             raise InputError("A class is listed twice.", field="classes")
         if self.classes and len({isinstance(label, str) for label in self.classes}) > 1:
             raise InputError("Classes must be all text or all numbers.", field="classes")
+        if any(isinstance(label, int) and label.bit_length() > 63 for label in self.classes or []):
+            raise InputError("Give whole numbers past 64 bits as text.", field="classes")
         return self
 
     @cached_property
@@ -113,11 +115,11 @@ class Encoding(Stored):
         return [category is not None for _, category in self.sources]
 
     def fills(self) -> Floats:
-        """The encoded form of a row with every cell missing."""
+        """The encoded form of a row with every cell missing, NaN where there is no fill."""
         row = np.zeros(self.width)
         for start, column in zip(self.starts, self.inputs, strict=True):
             if column.type == "number":
-                row[start] = column.fill
+                row[start] = np.nan if column.fill is None else column.fill
             else:
                 row[start + column.codes[None]] = 1
         return row
@@ -136,7 +138,8 @@ def choose_classes(outputs: Floats) -> Indices:
     """The position of each row's class: the largest output, or the second class from 0.5 up."""
     if outputs.shape[1] == 1:
         return (outputs[:, 0] >= 0.5).astype(np.int64)
-    return outputs.argmax(axis=1)
+    largest: Indices = outputs.argmax(axis=1)
+    return largest
 
 
 def to_probabilities(outputs: Floats) -> Floats:

@@ -36,8 +36,12 @@ class Scaler(Stored):
     def identity(cls, width: int) -> Self:
         return cls(method="none", offset=[0.0] * width, scale=[1.0] * width)
 
+    @property
+    def is_identity(self) -> bool:
+        return not any(self.offset) and set(self.scale) == {1}
+
     def apply(self, values: Floats) -> Floats:
-        scaled = values - np.array(self.offset)
+        scaled: Floats = values - np.array(self.offset)
         scaled /= np.array(self.scale)
         return scaled
 

@@ -32,7 +32,7 @@ class Targets:
         asked = spec.S[-1] if spec.S else None
         if self.classes is None:
             assert self.values is not None
-            outputs = self.values.shape[1]
+            outputs: int = self.values.shape[1]
             need = f"regression needs one output for each target, so {outputs}"
         else:
             outputs = len(self.classes)

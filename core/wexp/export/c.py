@@ -1,0 +1,226 @@
+"""A C99 source file that needs only the standard library."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from wexp.arrays import Floats
+from wexp.data.encoding import SMALLEST_OUTPUT
+from wexp.export.computation import Computation, Dense, label_text, literals
+
+_FORMULAS = {
+    "sigmoid": "1.0 / (1.0 + exp(-out[j]))",
+    "bipolar_sigmoid": "tanh(0.5 * out[j])",
+    "tanh": "tanh(out[j])",
+    "relu": "out[j] < 0.0 ? 0.0 : out[j]",
+}
+
+_HEAD = """\
+/* A network exported by Wexp, S = {S}. C99; link with -lm, and do not use -ffast-math.
+ *
+ * void wexp_predict(const double *x, double *y)
+ *   x: WEXP_INPUTS raw values, in the order of wexp_inputs. NAN is a missing value.
+ *   y: WEXP_OUTPUTS values: {meaning}.
+ *      All are NAN if an input cannot be used.{more}
+ */
+#include <math.h>{includes}
+
+#define WEXP_INPUTS {inputs}
+#define WEXP_OUTPUTS {outputs}
+"""
+
+_DENSE = """\
+/* out = Wx - theta. Neuron j has weights for the inputs from first[j] up to end[j]. */
+static void dense(const double *in, double *out, long neurons, const long *first,
+                  const long *end, const double *weights, const double *theta)
+{
+    for (long j = 0; j < neurons; j++) {
+        double sum = 0.0;
+        for (long i = first[j]; i < end[j]; i++) sum += *weights++ * in[i];
+        out[j] = sum - theta[j];
+    }
+}
+"""
+
+_LARGEST = """\
+static long largest(const double *values, long count)
+{
+    long best = 0;
+    for (long j = 1; j < count; j++)
+        if (values[j] > values[best]) best = j;
+    return best;
+}
+
+static void normalise(double *values, long count)
+{
+    double sum = 0.0;
+    for (long j = 0; j < count; j++) sum += values[j];
+    for (long j = 0; j < count; j++) values[j] /= sum;
+}
+"""
+
+_CATEGORY = """\
+double wexp_category(int input, const char *label)
+{
+    if (input < 0 || input >= WEXP_INPUTS) return -1.0;
+    if (label == NULL || *label == 0) return NAN;
+    for (long k = 0; k < category_count[input]; k++)
+        if (strcmp(label, category_names[input_start[input] + k]) == 0) return (double)k;
+    return -1.0;
+}
+"""
+
+_ENCODE_NUMBERS = """\
+    for (long i = 0; i < WEXP_INPUTS; i++) {
+        in[i] = isnan(x[i]) ? fill[i] : x[i];
+        if (!isfinite(in[i])) return 0;
+    }"""
+
+_ENCODE_ANY = """\
+    for (long i = 0; i < WEXP_INPUTS; i++) {
+        const double value = isnan(x[i]) ? fill[i] : x[i];
+        const long count = category_count[i];
+        if (!isfinite(value)) return 0;
+        if (count == 0) in[input_start[i]] = value;
+        else if (value < 0.0 || value >= (double)count || value != floor(value)) return 0;
+        for (long k = 0; k < count; k++) in[input_start[i] + k] = value == (double)k;
+    }"""
+
+
+def write(net: Computation) -> bytes:
+    has_categories = any(net.encoding.is_indicator)
+    uses_largest = net.ending == "largest" or net.layers[-1].activation == "softmax"
+    parts = [
+        _head(net, has_categories),
+        *_tables(net, has_categories),
+        "",
+        _DENSE,
+        _LARGEST if uses_largest else None,
+        _run(net, has_categories),
+        _predict(net),
+        _CATEGORY if has_categories else None,
+    ]
+    return "\n".join(part for part in parts if part is not None).encode()
+
+
+def _head(net: Computation, has_categories: bool) -> str:
+    more = ""
+    if net.classes:
+        more += """
+ * int wexp_classify(const double *x)
+ *   The position of the class in wexp_classes, or -1 if an input cannot be used."""
+    if has_categories:
+        more += """
+ * double wexp_category(int input, const char *label)
+ *   The value of x[input] for a category's UTF-8 name: its position, or -1 if it is unknown."""
+    return _HEAD.format(
+        S=net.S,
+        meaning="the probabilities of wexp_classes" if net.classes else "wexp_targets in raw units",
+        more=more,
+        includes="\n#include <string.h>" * has_categories,
+        inputs=len(net.encoding.inputs),
+        outputs=len(net.classes or net.targets),
+    )
+
+
+def _tables(net: Computation, has_categories: bool) -> Iterable[str]:
+    encoding = net.encoding
+    yield _strings("wexp_inputs", encoding.columns)
+    yield _strings("wexp_targets", net.targets)
+    if net.classes:
+        yield _strings("wexp_classes", map(label_text, net.classes))
+    if has_categories:
+        yield "static " + _strings("category_names", (of or "" for _, of in encoding.sources))
+        counts = [column.width * (column.type == "category") for column in encoding.inputs]
+        yield _numbers("category_count", counts, "long")
+        yield _numbers("input_start", encoding.starts, "long")
+    fills = [c.fill if c.type == "number" else c.codes[None] for c in encoding.inputs]
+    yield _numbers("fill", np.array(fills, dtype=np.float64))
+    for name, scaler in (("input", net.input_scaler), ("output", net.output_scaler)):
+        yield _numbers(f"{name}_offset", scaler.offset)
+        yield _numbers(f"{name}_scale", scaler.scale)
+    for number, layer in enumerate(net.layers, 1):
+        spans = layer.spans()
+        used = [row[first:end] for row, (first, end) in zip(layer.weights, spans, strict=True)]
+        yield _numbers(f"first{number}", [first for first, _ in spans], "long")
+        yield _numbers(f"end{number}", [end for _, end in spans], "long")
+        yield _numbers(f"weights{number}", np.concatenate(used))
+        yield _numbers(f"theta{number}", layer.theta)
+
+
+def _run(net: Computation, has_categories: bool) -> str:
+    m, n, depth = net.S[0], net.S[-1], len(net.layers)
+    names = ["in", *(f"hidden{number}" for number in range(1, depth)), "out"]
+    arrays = ", ".join(f"{name}[{width}]" for name, width in zip(names[:-1], net.S, strict=False))
+    lines = [
+        "/* The network's outputs in raw units. Returns 0 if an input cannot be used. */",
+        "static int run(const double *x, double *out)\n{",
+        f"    double {arrays};",
+        _ENCODE_ANY if has_categories else _ENCODE_NUMBERS,
+        f"    for (long i = 0; i < {m}; i++) in[i] = (in[i] - input_offset[i]) / input_scale[i];",
+    ]
+    for number, layer in enumerate(net.layers, 1):
+        tables = ", ".join(f"{table}{number}" for table in ("first", "end", "weights", "theta"))
+        lines.append(f"    dense({names[number - 1]}, {names[number]}, {net.S[number]}, {tables});")
+        lines += (f"    {line}".replace("out[", f"{names[number]}[") for line in _activate(layer))
+    lines += [
+        f"    for (long j = 0; j < {n}; j++) out[j] = out[j] * output_scale[j] + output_offset[j];",
+        "    return 1;\n}\n",
+    ]
+    return "\n".join(lines)
+
+
+def _activate(layer: Dense) -> list[str]:
+    count = len(layer.theta)
+    each = f"for (long j = 0; j < {count}; j++) out[j] ="
+    if layer.activation == "softmax":
+        top = f"const double top = out[largest(out, {count})];"
+        return [top, f"{each} exp(out[j] - top);", f"normalise(out, {count});"]
+    return [] if layer.activation == "linear" else [f"{each} {_FORMULAS[layer.activation]};"]
+
+
+def _predict(net: Computation) -> str:
+    probabilities, winner = {
+        "values": ("", ""),
+        "threshold": (
+            "    y[1] = fmin(fmax(y[0], 0.0), 1.0);\n    y[0] = 1.0 - y[1];\n",
+            "out[0] >= 0.5",
+        ),
+        "largest": (
+            f"    for (long j = 0; j < WEXP_OUTPUTS; j++) y[j] = fmax(y[j], {SMALLEST_OUTPUT});\n"
+            "    normalise(y, WEXP_OUTPUTS);\n",
+            "(int)largest(out, WEXP_OUTPUTS)",
+        ),
+    }[net.ending]
+    predict = f"""\
+void wexp_predict(const double *x, double *y)
+{{
+    if (!run(x, y)) {{
+        for (long j = 0; j < WEXP_OUTPUTS; j++) y[j] = NAN;
+        return;
+    }}
+{probabilities}}}
+"""
+    classify = f"""
+int wexp_classify(const double *x)
+{{
+    double out[{net.S[-1]}];
+    return run(x, out) ? {winner} : -1;
+}}
+"""
+    return predict + classify * bool(winner)
+
+
+def _numbers(name: str, values: Floats | list[float] | list[int], kind: str = "double") -> str:
+    body = literals(values, "\n    ", nan="NAN")
+    return f"static const {kind} {name}[{len(values)}] = {{\n    {body}\n}};"
+
+
+def _strings(name: str, texts: Iterable[str]) -> str:
+    body = "".join(f'    "{"".join(map(_escape, text.encode()))}",\n' for text in texts)
+    return f"const char *const {name}[] = {{\n{body}}};"
+
+
+def _escape(byte: int) -> str:
+    # A question mark could begin a trigraph.
+    return chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}"

@@ -1,0 +1,130 @@
+"""A LaTeX document with the model's equations."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from wexp.export.computation import Computation, Dense, label_text
+
+MOST_WEIGHTS = 5_000
+WEIGHT_DIGITS = 8
+SCALING_DIGITS = 15
+
+_TERMS_PER_LINE = 3
+# Each activation's symbol, and its definition where LaTeX has none.
+_FUNCTIONS = {
+    "sigmoid": (r"\sigma", r"\sigma(z) = 1 / (1 + e^{-z})"),
+    "bipolar_sigmoid": (r"\beta", r"\beta(z) = (1 - e^{-z}) / (1 + e^{-z})"),
+    "tanh": (r"\tanh", ""),
+    "relu": (r"\rho", r"\rho(z) = \max(0, z)"),
+}
+_ESCAPES = {
+    **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\texttt{\char18}",
+    "-": "{-}",
+}
+_HEAD = r"""% Exported by Wexp. Names outside the Latin script need XeLaTeX and a suitable font.
+\documentclass{article}
+\usepackage{amsmath}
+\allowdisplaybreaks
+\begin{document}
+"""
+
+
+def write(net: Computation) -> bytes:
+    weights = sum(np.count_nonzero(layer.weights) + len(layer.theta) for layer in net.layers)
+    net.require_at_most(MOST_WEIGHTS, int(weights), "weights", "latex")
+    scaler, depth = net.input_scaler, len(net.layers)
+    lines = [
+        _HEAD,
+        rf"\noindent The network has the structure $S = {net.S}$. Its inputs, in raw units, are:",
+        _legend(_describe_inputs(net)),
+        "They are scaled:",
+        _align(
+            rf"u_{{{i}}} &= (x_{{{i}}} {_signed(-offset, SCALING_DIGITS)}) / "
+            f"({_number(scale, SCALING_DIGITS)})"
+            for i, (offset, scale) in enumerate(zip(scaler.offset, scaler.scale, strict=True), 1)
+        ),
+    ]
+    symbols = ["u", *(f"h^{{({number})}}" for number in range(1, depth)), "o"]
+    for number, layer in enumerate(net.layers, 1):
+        definition = _FUNCTIONS.get(layer.activation, ("", ""))[1]
+        title = "The output layer" if number == depth else f"Hidden layer {number}"
+        lines.append(f"{title}, with ${definition}$, is:" if definition else f"{title} is:")
+        lines.append(_align(_equations(layer, symbols[number - 1], symbols[number])))
+    lines += [*_finish(net), r"\end{document}", ""]
+    return "\n".join(lines).encode()
+
+
+def _describe_inputs(net: Computation) -> Iterable[tuple[str, str]]:
+    fills = net.encoding.fills().tolist()
+    for i, ((name, category), fill) in enumerate(zip(net.encoding.sources, fills, strict=True), 1):
+        meaning = _text(name)
+        if category is not None:
+            meaning = f"1 if {meaning} is {_text(category)}, else 0"
+        if not np.isnan(fill):
+            meaning += f" (${_number(fill, SCALING_DIGITS)}$ if missing)"
+        yield f"x_{{{i}}}", meaning
+
+
+def _equations(layer: Dense, source: str, result: str) -> Iterable[str]:
+    function = _FUNCTIONS.get(layer.activation, ("", ""))[0]
+    is_softmax = layer.activation == "softmax"
+    for j, (weights, theta) in enumerate(zip(layer.weights, layer.theta, strict=True), 1):
+        terms = [rf"{_signed(weights[i])}\,{source}_{{{i + 1}}}" for i in np.flatnonzero(weights)]
+        terms.append(_signed(-theta))
+        starts = range(0, len(terms), _TERMS_PER_LINE)
+        rows = (" ".join(terms[first : first + _TERMS_PER_LINE]) for first in starts)
+        total = " \\\\\n  &\\qquad ".join(rows).removeprefix("+ ")
+        total = rf"{function}\bigl({total}\bigr)" if function else total
+        yield f"{'z' if is_softmax else result}_{{{j}}} &= {total}"
+    if is_softmax:
+        yield rf"{result}_j &= e^{{z_j}} / \textstyle\sum_k e^{{z_k}}"
+
+
+def _finish(net: Computation) -> Iterable[str]:
+    scaler = net.output_scaler
+    yield "In raw units, the outputs are:"
+    yield _align(
+        rf"y_{{{j}}} &= {_number(scale, SCALING_DIGITS)}\,o_{{{j}}} "
+        + _signed(offset, SCALING_DIGITS)
+        for j, (offset, scale) in enumerate(zip(scaler.offset, scaler.scale, strict=True), 1)
+    )
+    target, names = _text(net.targets[0]), [_text(label_text(label)) for label in net.classes]
+    if net.ending == "threshold":
+        yield rf"The value of {target} is {names[1]} if $y_1 \ge 0.5$, and otherwise {names[0]}."
+        return
+    yield f"The largest gives the value of {target}:" if names else "They stand for:"
+    yield _legend(
+        (f"y_{{{j}}}", name) for j, name in enumerate(names or map(_text, net.targets), 1)
+    )
+
+
+def _align(equations: Iterable[str]) -> str:
+    return "\\begin{align*}\n" + " \\\\\n".join(equations) + "\n\\end{align*}"
+
+
+def _legend(entries: Iterable[tuple[str, str]]) -> str:
+    items = "".join(f"\\item[${symbol}$] {meaning}\n" for symbol, meaning in entries)
+    return f"\\begin{{itemize}}\n{items}\\end{{itemize}}"
+
+
+def _number(value: float, digits: int) -> str:
+    mantissa, _, exponent = f"{value:.{digits}g}".partition("e")
+    return rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
+
+
+def _signed(value: float, digits: int = WEIGHT_DIGITS) -> str:
+    return f"{'-' if value < 0 else '+'} {_number(abs(value), digits)}"
+
+
+def _text(text: str) -> str:
+    escaped = (_ESCAPES.get(char, char) if char.isprintable() else " " for char in text)
+    return rf"\textit{{{''.join(escaped)}}}"

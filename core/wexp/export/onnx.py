@@ -1,0 +1,135 @@
+"""An ONNX graph. It takes and gives float32, and computes in float64."""
+
+import json
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from wexp import __version__
+from wexp.data.encoding import SMALLEST_OUTPUT, CategoryInput
+from wexp.export.computation import Computation
+
+_OPERATORS = {"tanh": "Tanh", "relu": "Relu", "softmax": "Softmax"}
+_OPSET, _ML_OPSET, _IR_VERSION = 17, 2, 8
+
+
+class _Graph:
+    """Collects nodes. An argument is the name of a value, or else a constant."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self.inputs: list[Any] = []
+        self.outputs: list[Any] = []
+
+    def __call__(self, operator: str, *arguments: Any, **attributes: Any) -> str:
+        names = [value if isinstance(value, str) else self._constant(value) for value in arguments]
+        result = f"{operator.lower()}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [result], **attributes))
+        return result
+
+    def _constant(self, value: Any) -> str:
+        name = f"constant_{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+    def take(self, name: str, kind: int, width: int) -> str:
+        self.inputs.append(helper.make_tensor_value_info(name, kind, ["rows", width]))
+        return name
+
+    def give(self, name: str, value: str, kind: int, *width: int) -> None:
+        self.nodes.append(helper.make_node("Identity", [value], [name]))
+        self.outputs.append(helper.make_tensor_value_info(name, kind, ["rows", *width]))
+
+
+def write(net: Computation) -> bytes:
+    graph = _Graph()
+    a = graph("Sub", _encode(graph, net), net.input_scaler.offset)
+    a = graph("Div", a, net.input_scaler.scale)
+    for layer in net.layers:
+        a = graph("Gemm", a, layer.weights, -layer.theta, transB=1)
+        if layer.activation == "bipolar_sigmoid":
+            a = graph("Tanh", graph("Mul", a, 0.5))
+        elif layer.activation == "sigmoid":
+            # Runtimes approximate Sigmoid, which blurs the ratios of outputs close to 0.
+            a = graph("Div", 1.0, graph("Add", graph("Exp", graph("Neg", a)), 1.0))
+        elif layer.activation != "linear":
+            a = graph(_OPERATORS[layer.activation], a)
+    a = graph("Add", graph("Mul", a, net.output_scaler.scale), net.output_scaler.offset)
+    if net.classes:
+        _classify(graph, net, a)
+    else:
+        predictions = graph("Cast", a, to=TensorProto.FLOAT)
+        graph.give("predictions", predictions, TensorProto.FLOAT, net.S[-1])
+
+    opsets = [helper.make_opsetid("", _OPSET)]
+    if any(net.encoding.is_indicator):
+        opsets.append(helper.make_opsetid("ai.onnx.ml", _ML_OPSET))
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, "wexp", graph.inputs, graph.outputs, graph.constants),
+        opset_imports=opsets,
+        ir_version=_IR_VERSION,
+        producer_name="wexp",
+        producer_version=__version__,
+    )
+    names = {
+        "numbers": [column.name for column in net.encoding.inputs if column.type == "number"],
+        "categories": [column.name for column in net.encoding.inputs if column.type == "category"],
+        "targets": net.targets,
+        "classes": net.classes,
+    }
+    helper.set_model_props(model, {key: json.dumps(value) for key, value in names.items()})
+    return bytes(model.SerializeToString())
+
+
+def _encode(graph: _Graph, net: Computation) -> str:
+    """Encode the numbers, then each category, and put the results in the network's order."""
+    is_indicator = np.array(net.encoding.is_indicator)
+    blocks = []
+    if count := int((~is_indicator).sum()):
+        numbers = graph.take("numbers", TensorProto.FLOAT, count)
+        exact = graph("Cast", numbers, to=TensorProto.DOUBLE)
+        fills = net.encoding.fills()[~is_indicator]
+        blocks.append(graph("Where", graph("IsNaN", numbers), fills, exact))
+    columns = [column for column in net.encoding.inputs if column.type == "category"]
+    if not columns:
+        return blocks[0]
+    categories = graph.take("categories", TensorProto.STRING, len(columns))
+    for index, column in enumerate(columns):
+        blocks.append(_one_hot(graph, graph("Gather", categories, [index], axis=1), column))
+    order = np.argsort(np.argsort(is_indicator, kind="stable"))
+    return graph("Gather", graph("Concat", *blocks, axis=1), order, axis=1)
+
+
+def _one_hot(graph: _Graph, labels: str, column: CategoryInput) -> str:
+    codes = {label or "": code for label, code in column.codes.items()}
+    found = graph(
+        "LabelEncoder",
+        labels,
+        domain="ai.onnx.ml",
+        keys_strings=list(codes),
+        values_int64s=list(codes.values()),
+        default_int64=column.width,
+    )
+    # An unseen category lies past the end, so Gather fails the run in place of guessing.
+    positions = np.arange(column.width)
+    checked = graph("Gather", positions, found, name=f"unseen_category_check_{len(graph.nodes)}")
+    return graph("Cast", graph("Equal", checked, positions), to=TensorProto.DOUBLE)
+
+
+def _classify(graph: _Graph, net: Computation, outputs: str) -> None:
+    if net.ending == "threshold":
+        second = graph("Min", graph("Max", outputs, 0.0), 1.0)
+        shares = graph("Concat", graph("Sub", 1.0, second), second, axis=1)
+        is_second = graph("GreaterOrEqual", graph("Squeeze", outputs, [1]), 0.5)
+        winner = graph("Cast", is_second, to=TensorProto.INT64)
+    else:
+        raised = graph("Max", outputs, SMALLEST_OUTPUT)
+        shares = graph("Div", raised, graph("ReduceSum", raised, [1]))
+        winner = graph("ArgMax", outputs, axis=1, keepdims=0)
+    labels = np.array(net.classes, dtype=object if isinstance(net.classes[0], str) else None)
+    kind = helper.np_dtype_to_tensor_dtype(labels.dtype)
+    graph.give("label", graph("Gather", labels, winner), kind)
+    probabilities = graph("Cast", shares, to=TensorProto.FLOAT)
+    graph.give("probabilities", probabilities, TensorProto.FLOAT, len(labels))
