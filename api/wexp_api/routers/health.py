@@ -1,0 +1,47 @@
+"""Probes and metrics."""
+
+import asyncio
+from typing import Literal
+
+from fastapi import Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from wexp_api.routing import Reply, make_router
+from wexp_api.service import CurrentService, Service
+from wexp_store.errors import UnavailableError
+
+router = make_router("", "Operations")
+
+_PATIENCE_SECONDS = 3
+
+
+class Health(Reply):
+    status: Literal["ok"]
+
+
+@router.get("/health/live")
+async def is_live() -> Health:
+    """The process answers."""
+    return Health(status="ok")
+
+
+@router.get("/health/ready")
+async def is_ready(service: CurrentService) -> Health:
+    """The database answers too."""
+    await require_database(service)
+    return Health(status="ok")
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def get_metrics(service: CurrentService) -> Response:
+    """In Prometheus's text format."""
+    return Response(service.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+async def require_database(service: Service) -> None:
+    try:
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            await service.run(service.database.ping)
+    except TimeoutError:
+        raise UnavailableError from None

@@ -1,0 +1,59 @@
+"""What the routes of one API process share."""
+
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+import anyio
+from fastapi import Depends, Request
+
+from wexp.limits import MIB
+from wexp_api.metrics import Metrics
+from wexp_api.model_cache import ModelCache
+from wexp_store.database import Database
+from wexp_store.settings import Settings
+
+Result = TypeVar("Result")
+
+# A body up to this size is parsed in about a millisecond.
+SMALL_BYTES = 256 * 1024
+_LARGE_BYTES = 4 * MIB
+_LARGE_AT_ONCE = 2
+_SMALL = {"max_unpacked_bytes": MIB, "max_cells": 100_000, "max_columns": 256}
+
+
+class Service:
+    def __init__(self, settings: Settings, database: Database, wake: Callable[[], None]) -> None:
+        self.settings = settings
+        self.database = database
+        self.wake = wake
+        """Tells the workers that a job waits."""
+        self.models = ModelCache(database, settings.model_cache_bytes)
+        self.metrics = Metrics(database)
+        self.small_limits = settings.model_copy(
+            update={name: min(most, getattr(settings, name)) for name, most in _SMALL.items()}
+        )
+        """For a table that is read on the event loop."""
+        self.is_closing = False
+        self._large = anyio.CapacityLimiter(_LARGE_AT_ONCE)
+
+    async def run(self, work: Callable[[], Result], size: int = 0) -> Result:
+        """Do blocking work on `size` bytes in a thread. Large ones take turns, to bound memory."""
+        limiter = self._large if size > _LARGE_BYTES else None
+        return await anyio.to_thread.run_sync(work, limiter=limiter, abandon_on_cancel=True)
+
+    async def parse(self, work: Callable[[], Result], size: int) -> Result:
+        """Like `run`, but a small body is not worth the trip to a thread."""
+        return work() if size <= SMALL_BYTES else await self.run(work, size)
+
+    def close(self) -> None:
+        """End every request that only waits, so that none holds up a shutdown."""
+        self.is_closing = True
+        self.database.endings.close()
+
+
+async def _current(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+CurrentService = Annotated[Service, Depends(_current)]
