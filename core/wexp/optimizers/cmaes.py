@@ -26,7 +26,7 @@ class CmaesSettings(Schema):
 
     population: Size | None = None
     """λ, by default 4 + ⌊3 ln D⌋."""
-    sigma: Limit = 0.5
+    sigma: Limit = 0.3
     """The first step size."""
     separable: bool | None = None
     """Adapt only each weight's own variance. By default when D is above 200."""

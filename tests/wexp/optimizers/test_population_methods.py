@@ -1,0 +1,151 @@
+"""The population methods on least squares, whose minimum is known, and against other programs."""
+
+import cmaes
+import numpy as np
+import pytest
+from scipy.optimize import differential_evolution
+
+import wexp
+from tests.wexp.problems import RAW, table_of
+from wexp.network.layout import Network
+from wexp.network.objective import Objective
+from wexp.network.rows import Rows
+from wexp.optimizers import OPTIMIZERS
+from wexp.optimizers.base import Pace
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(60, 9)) @ (np.eye(9) + 0.5 * RNG.normal(size=(9, 9)))
+TRUTH = RNG.uniform(-2, 2, 10)
+Y = X @ TRUTH[:-1] - TRUTH[-1]
+TABLE = wexp.read_table(table_of(X, Y))
+
+
+def squared_error(w):
+    return ((X @ w[:-1] - w[-1] - Y) ** 2).sum()
+
+
+def train(name, seed=0, stop=None, **settings):
+    fields = {"hyperparameters": settings, "seed": seed, "stop": stop or {}}
+    return wexp.train(TABLE, optimizer=name, S=[9, 1], **fields, **RAW)
+
+
+def median_evaluations(name, **settings):
+    runs = [
+        train(name, seed, {"sse": 1e-3, "max_iterations": 20_000}, **settings) for seed in range(5)
+    ]
+    assert {run.stop_reason for run in runs} == {"target_reached"}
+    return np.median([run.training.evaluations for run in runs])
+
+
+def start(name, **settings):
+    objective = Objective(Network((9, 1), ("linear",)), Rows.of(X, Y[:, None]))
+    kind = OPTIMIZERS[name]
+    optimizer = kind(objective, kind.Settings(**settings), np.random.default_rng(0))
+    return optimizer, optimizer.init(np.zeros(10), False)
+
+
+def next_uniforms(optimizer, *shape):
+    saved = optimizer.rng.bit_generator.state
+    draws = optimizer.draw(*shape)
+    optimizer.rng.bit_generator.state = saved
+    return (draws + 0.5) / 2**16
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "share"),
+    [
+        ("pso", {}, 1e-4),
+        ("pso", {"neighbourhood": "ring"}, 1e-3),
+        ("pso", {"variant": "inertia"}, 1e-3),
+        ("de", {}, 1e-10),
+        ("cmaes", {}, 1e-10),
+        ("cmaes", {"separable": True}, 1e-3),
+        ("ga", {}, 1e-3),
+        ("gwo", {}, 5e-2),
+    ],
+)
+def test_it_nears_the_known_minimum(name, settings, share):
+    assert squared_error(train(name, **settings).Wexp) < share * squared_error(np.zeros(10))
+
+
+@pytest.mark.parametrize("name", ["pso", "ga", "de", "gwo"])
+def test_weights_stay_within_the_position_limit(name):
+    assert abs(train(name, position_limit=0.5).Wexp).max() == pytest.approx(0.5, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("settings", "inertia", "pull"),
+    [
+        ({}, [0.729843788] * 3, 1.496179766),
+        ({"neighbourhood": "ring"}, [0.729843788] * 3, 1.496179766),
+        ({"inertia_start": 0.9, "c1": 2, "c2": 2}, [0.9, 0.65, 0.4], 2),
+    ],
+)
+def test_pso_moves_by_the_published_equation(settings, inertia, pull):
+    optimizer, swarm = start("pso", particles=7, position_limit=5, **settings)
+    x, v, bests = swarm.positions.copy(), swarm.velocities.copy(), swarm.positions.copy()
+    for w in inertia:
+        losses = np.array([squared_error(best) for best in bests])
+        rings = (np.arange(7)[:, None] + [-1, 0, 1]) % 7
+        leaders = rings[range(7), losses[rings].argmin(axis=1)]
+        leaders = leaders if settings.get("neighbourhood") else losses.argmin()
+        r1, r2 = next_uniforms(optimizer, 2, 7, 10)
+        v = (w * v + pull * r1 * (bests - x) + pull * r2 * (bests[leaders] - x)).clip(-4, 4)
+        x, v = (x + v).clip(-5, 5), np.where(abs(x + v) > 5, 0, v)
+        bests = np.where(([squared_error(row) for row in x] < losses)[:, None], x, bests)
+        optimizer.step(swarm, Pace(1, 3, 0))
+        np.testing.assert_allclose(swarm.positions, x, atol=1e-5)
+
+
+def test_gwo_moves_by_the_published_equation():
+    optimizer, pack = start("gwo", population=6)
+    x = seen = pack.members.copy()
+    for a in (2, 1.5, 1):
+        leaders = seen[np.argsort([squared_error(row) for row in seen])[:3], None]
+        r1, r2 = next_uniforms(optimizer, 6, 6, 10).reshape(2, 3, 6, 10)
+        x = (leaders - (2 * a * r1 - a) * abs(2 * r2 * leaders - x)).mean(axis=0)
+        seen = np.concatenate([seen, x])
+        optimizer.step(pack, Pace(1, 4, 0))
+        np.testing.assert_allclose(pack.members, x, atol=1e-5)
+
+
+def test_ga_without_mutation_or_blend_breeds_within_its_parents_and_keeps_its_elites():
+    optimizer, state = start("ga", mutation_rate=0, blend=0, elites=3)
+    before, losses = state.members.copy(), state.losses.copy()
+    optimizer.step(state, Pace(1, 1, 0))
+    assert (state.members[:3] == before[losses.argsort()[:3]]).all()
+    assert (state.members >= before.min(axis=0)).all()
+    assert (state.members <= before.max(axis=0)).all()
+    assert state.losses.mean() < losses.mean()
+
+
+@pytest.mark.parametrize(("separable", "peer"), [(False, cmaes.CMA), (True, cmaes.SepCMA)])
+def test_cmaes_needs_about_the_evaluations_of_the_cmaes_package(separable, peer):
+    def evaluations(seed):
+        strategy, best = peer(mean=np.zeros(10), sigma=0.3, seed=seed), np.inf
+        while best > 1e-3:
+            asked = [strategy.ask() for _ in range(strategy.population_size)]
+            scored = [(w, squared_error(w)) for w in asked]
+            strategy.tell(scored)
+            best = min(error for _, error in scored)
+        return strategy.generation * strategy.population_size
+
+    ratio = median_evaluations("cmaes", separable=separable) / np.median(
+        [evaluations(s) for s in range(3)]
+    )
+    assert 0.5 < ratio < 1.6
+
+
+def test_de_needs_fewer_evaluations_than_scipys_classic_form():
+    peer = differential_evolution(
+        squared_error,
+        [(-10, 10)] * 10,
+        strategy="rand1bin",
+        popsize=5,
+        maxiter=5000,
+        tol=0,
+        rng=0,
+        polish=False,
+        callback=lambda intermediate_result: intermediate_result.fun <= 1e-3,
+    )
+    assert median_evaluations("de") < peer.nfev
