@@ -1,6 +1,7 @@
 """What a cell means. Reading, training and prediction all coerce values here."""
 
 from collections.abc import Collection
+from math import isnan
 from typing import Literal
 
 import polars as pl
@@ -9,11 +10,26 @@ from wexp.errors import InputError
 
 ColumnType = Literal["number", "text", "boolean", "date", "mixed"]
 
-# Compared in lower case. These stand for a gap in any column…
-GAPS_IN_TEXT = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n")
-# …and these only among numbers, since "None" and "-" are also names of categories.
-GAPS_IN_NUMBERS = (*GAPS_IN_TEXT, "none", "nil", "missing", "n.a.", ".", "-", "--", "–", "—")
+# These stand for a gap in any column. "None", "-" and "Na" can be names of categories…
+GAPS_IN_TEXT = ("?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
+# …so they do only among numbers and dates, where case does not count.
+GAPS_IN_NUMBERS = frozenset(
+    [gap.lower() for gap in GAPS_IN_TEXT]
+    + ["", "none", "nil", "missing", "n.a.", "nat", "-nan", ".", "-", "--", "–", "—"]
+)
+# Blanks, with the NUL and end-of-file marks that old exports leave.
+PADDING = " \t\r\n\0\x1a\u00a0\u200b\u202f\u3000\ufeff"
 
+_DAY = (
+    "[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}"
+    "|[0-9]{1,2}/[0-9]{1,2}/[0-9]{2}|[0-9]{4}年[0-9]{1,2}月[0-9]{1,2}日"
+    "|[0-9]{1,2}[- ](Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*[- ][0-9]{2,4}"
+)
+_CLOCK = "[0-9]{1,2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?( ?[AP]M)?( ?(Z|UTC|[+-][0-9:]{2,5}))?"
+DATE_PATTERN = f"^(({_DAY})([ T]{_CLOCK})?|{_CLOCK})$"
+
+_NOT_WORDS = GAPS_IN_NUMBERS | {"true", "false", "inf", "infinity"}
+_SHORT_COLUMN = 1000
 _PLAIN_DECIMAL = r"^-?(0|[1-9][0-9]*)\.[0-9]+([eE][+-]?[0-9]+)?$"
 _LARGEST_WHOLE_LABEL = 1e18
 
@@ -23,9 +39,30 @@ def is_gap(text: pl.Series, markers: Collection[str] = GAPS_IN_NUMBERS) -> pl.Se
     return text.str.to_lowercase().is_in(list(markers)).fill_null(True)
 
 
+def without_nan(numbers: pl.Series) -> pl.Series:
+    # A sum is far quicker than a search.
+    return numbers.fill_nan(None) if isnan(numbers.sum()) else numbers
+
+
+def is_plain_words(text: pl.Series) -> bool:
+    """A quick test for the usual text column: a few words, with nothing to clean or to parse."""
+    if len(text) > _SHORT_COLUMN:
+        if not is_plain_words(text.head(_SHORT_COLUMN)):
+            return False
+        text = text.unique()
+    words = set(text.to_list()) - {None} if len(text) <= _SHORT_COLUMN else set()
+    return bool(words) and all(
+        word.isascii()
+        and word[:1].isalpha()
+        and word[-1] not in PADDING
+        and word.lower() not in _NOT_WORDS
+        for word in words
+    )
+
+
 def parse_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """A text column as Float64, and the positions of cells that are neither numbers nor gaps."""
-    text = text.str.strip_chars()
+    text = text.str.strip_chars(PADDING)
     numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
     unparsed = numbers.is_null().arg_true()
     return numbers, unparsed.filter(~is_gap(text.gather(unparsed)))
@@ -34,13 +71,13 @@ def parse_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 def to_numbers(series: pl.Series) -> pl.Series:
     """The column as Float64, with null for a missing cell. A stray cell is an error."""
     if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null):
-        return series.cast(pl.Float64).fill_nan(None)
+        return without_nan(series.cast(pl.Float64))
     text = series.cast(pl.String)
     numbers, strays = parse_numbers(text)
     if strays.is_empty():
         return numbers
     # A column of true and false counts as 1 and 0, also where it came as text.
-    words = text.str.strip_chars().str.to_lowercase()
+    words = text.str.strip_chars(PADDING).str.to_lowercase()
     flags = words.replace_strict({"true": 1.0, "false": 0.0}, default=None)
     unexplained = strays.filter(flags.gather(strays).is_null())
     if unexplained.is_empty() and numbers.drop_nulls().is_in([0.0, 1.0]).all():
@@ -63,7 +100,7 @@ def to_labels(series: pl.Series, known: Collection[str] | None = None) -> pl.Ser
     if series.dtype.is_float():
         return _number_labels(series.cast(pl.Float64))
     text = series.cast(pl.String)
-    if series.dtype.is_integer() or series.dtype == pl.Boolean:
+    if series.dtype.is_integer() or series.dtype == pl.Boolean or is_plain_words(text):
         return text
     spellings = text.drop_nulls().unique()
     labels = _text_labels(spellings)
@@ -81,7 +118,7 @@ def _number_labels(numbers: pl.Series) -> pl.Series:
 
 
 def _text_labels(text: pl.Series) -> pl.Series:
-    text = text.str.strip_chars().str.normalize("NFC")
+    text = text.str.strip_chars(PADDING).str.normalize("NFC")
     lowered = text.str.to_lowercase()
     text = lowered.zip_with(lowered.is_in(["true", "false"]), text)
     is_decimal = text.str.contains(_PLAIN_DECIMAL)
@@ -99,7 +136,12 @@ def column_type(series: pl.Series) -> ColumnType:
     if series.dtype.is_numeric() or series.dtype == pl.Null:
         return "number"
     text = series.cast(pl.String)
-    numbers = text.str.strip_chars().cast(pl.Float64, strict=False).is_not_nan().sum()
+    if is_plain_words(text):
+        return "text"
+    # Dates stay text when their order of day and month is in doubt, or some cell is no date.
+    if text.str.contains(DATE_PATTERN).sum() * 2 > len(text) - text.null_count():
+        return "date"
+    numbers = text.str.strip_chars(PADDING).cast(pl.Float64, strict=False).is_not_nan().sum()
     if numbers == 0:
         return "text"
     return "mixed" if 0 < len(parse_numbers(text)[1]) <= numbers else "text"

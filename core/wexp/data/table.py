@@ -36,6 +36,7 @@ class Reading(BaseModel):
     encoding: str | None = None
     missing: list[str] = []
     keep: list[str] = []
+    padded_numbers: bool = False
 
 
 class ColumnInfo(BaseModel):

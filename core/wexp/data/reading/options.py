@@ -9,6 +9,7 @@ from wexp.errors import InputError
 from wexp.schema import Schema
 
 WHITESPACE = "whitespace"
+TABS = "tabs"
 _SEPARATOR_NAMES = {
     "comma": ",",
     "semicolon": ";",
@@ -18,6 +19,7 @@ _SEPARATOR_NAMES = {
     "space": WHITESPACE,
     " ": WHITESPACE,
     WHITESPACE: WHITESPACE,
+    TABS: TABS,
 }
 
 
@@ -35,7 +37,7 @@ class ReadOptions(Schema):
     transpose: bool | None = None
     """Whether each sample is a column of the file, not a row."""
     separator: str | None = None
-    """One character, or `tab`, or `whitespace` for runs of spaces and tabs."""
+    """One character, `tab`, `tabs` for runs of tabs, or `whitespace` for runs of any blanks."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. The other of the two may then group thousands."""
     encoding: str | None = None
@@ -44,6 +46,8 @@ class ReadOptions(Schema):
     """Values that stand for a missing cell, such as -200, besides the usual markers."""
     keep: list[str] = Field(default=[], max_length=100)
     """Usual markers, such as NA, that are real values in this table."""
+    padded_numbers: bool = False
+    """Whether whole numbers with leading zeros, such as 007, are quantities and not codes."""
 
     @field_validator("sheet", mode="before")
     @classmethod

@@ -1,0 +1,199 @@
+"""Each column given its type, from the text that it holds."""
+
+import re
+import unicodedata
+
+import polars as pl
+
+from wexp.data.cells import (
+    GAPS_IN_NUMBERS,
+    GAPS_IN_TEXT,
+    PADDING,
+    is_gap,
+    is_plain_words,
+    parse_numbers,
+    without_nan,
+)
+from wexp.data.reading.context import Context
+from wexp.data.reading.dates import is_date, parse_dates
+from wexp.data.reading.notation import WrittenNumbers, is_number, mark_shown
+
+EXACT_IN_FLOAT = 2**53
+_FEW = 1000
+_DECORATED = re.compile(r"[^\w\s]{0,2} ?[0-9][0-9.,]* ?[^0-9]{0,8}")
+
+
+def type_columns(columns: dict[str, pl.Series], context: Context) -> dict[str, pl.Series]:
+    """Read the text columns, and mark what is missing in all."""
+    written: dict[str, WrittenNumbers] = {}
+    for name, column in columns.items():
+        if column.dtype != pl.String:
+            continue
+        found = _read_text(column, name, context)
+        if isinstance(found, WrittenNumbers):
+            written[name] = found
+            context.marks.update(found.mark or ())
+        else:
+            columns[name] = found
+    # These wait for the rest, because 1,234 takes its meaning from the other columns.
+    for name, numbers in written.items():
+        text = numbers.standardise(name, context)
+        if name in context.text_columns:
+            columns[name] = text
+            continue
+        if numbers.unit:
+            context.warn(f"Column {name!r} was read as numbers without their {numbers.unit!r}.")
+        columns[name] = _read_numbers(text, name, context)
+    codes = _missing_numbers(context)
+    return {name: _mark_missing(column, codes) for name, column in columns.items()}
+
+
+def whole_if_possible(numbers: pl.Series) -> pl.Series:
+    """Int64 if every number is whole, so that 12 and 12.0 give the same table."""
+    whole = numbers.cast(pl.Int64, strict=False)
+    return whole if whole.cast(pl.Float64).equals(numbers) else numbers
+
+
+def largest(numbers: pl.Series) -> float:
+    extremes = (numbers.min(), numbers.max())
+    return max((abs(n) for n in extremes if isinstance(n, int | float)), default=0)
+
+
+def _read_text(text: pl.Series, name: str, context: Context) -> pl.Series | WrittenNumbers:
+    options = context.options
+    if not options.missing and is_plain_words(text):
+        _warn_of_near_twins(text, name, context)
+        return text
+    as_text = name in context.text_columns
+    all_parse = text.cast(pl.Float64, strict=False).null_count() == text.null_count()
+    if all_parse and not as_text:
+        shown = {mark_shown(cell) for cell in text.head(20) if cell}
+        if "." in shown or not text.str.contains(".", literal=True).any():
+            context.marks.update(filter(None, shown))
+            return _read_numbers(text, name, context)
+
+    text = text.str.strip_chars(PADDING).str.normalize("NFC")
+    text = _blank(text, text.is_in(["", *options.missing]))
+    kept = {marker.lower() for marker in options.keep}
+    values = _blank(text, is_gap(text, [gap for gap in GAPS_IN_NUMBERS if gap not in kept]))
+    filled = values.drop_nulls()
+    sample = filled.gather_every(len(filled) // 50 + 1).to_list()
+    if any(character.isdigit() for cell in sample for character in cell[:40]):
+        numbers = None if all(map(is_date, sample)) else WrittenNumbers.find(values)
+        if numbers and not (as_text and (numbers.unit or not numbers.votes[","])):
+            return numbers
+    if as_text:
+        return text
+    if sample and all(cell.lower() in ("true", "false") for cell in sample):
+        lowered = values.str.to_lowercase()
+        if lowered.is_in(["true", "false"]).all():
+            return lowered == "true"
+    if sample and is_date(sample[0]) and (dates := parse_dates(values, sample[0])) is not None:
+        return dates
+    if sample and all(map(is_number, sample)):
+        return _read_numbers(values, name, context)
+    return _read_labels(text, sample, name, context)
+
+
+def _read_labels(text: pl.Series, sample: list[str], name: str, context: Context) -> pl.Series:
+    markers = [gap for gap in GAPS_IN_TEXT if gap not in context.options.keep]
+    if "NA" in markers and len(set(sample)) > 1 and all(map(_is_two_capitals, sample)):
+        markers.remove("NA")
+        if (text == "NA").any():
+            context.warn(
+                f"Column {name!r} holds two-letter codes, so 'NA' was kept as one. "
+                "If it marks a gap, list it under `missing`."
+            )
+    gaps = text.is_in(markers)
+    labels = _blank(text, gaps)
+    if labels.null_count() == len(labels):
+        return labels.cast(pl.Float64)
+    if words := sorted(set(text.filter(gaps).unique()) - {"?"}):
+        context.warn(
+            f"In the text column {name!r}, {words[0]!r} was read as missing. "
+            "If it is a category, list it under `keep`."
+        )
+    numeric = [cell for cell in sample if is_number(cell) or _DECORATED.fullmatch(cell)]
+    if len(numeric) * 4 > len(sample) and len(set(numeric)) > 5:
+        example = next((cell for cell in sample if not is_number(cell)), sample[0])
+        row = labels.index_of(example) or 0
+        context.warn(
+            f"Column {name!r} was read as text, since many of its cells are not plain numbers, "
+            f"such as {example!r:.80} in row {row + 1}."
+        )
+    _warn_of_near_twins(labels, name, context)
+    return labels
+
+
+def _is_two_capitals(cell: str) -> bool:
+    return len(cell) == 2 and cell.isascii() and cell.isalpha() and cell.isupper()
+
+
+def _warn_of_near_twins(labels: pl.Series, name: str, context: Context) -> None:
+    if len(labels) > _FEW and labels.head(2 * _FEW).n_unique() > _FEW:
+        return
+    spellings = labels if len(labels) <= _FEW else labels.unique(maintain_order=True).head(_FEW)
+    seen: dict[str, str] = {}
+    for label in dict.fromkeys(spellings.to_list()):
+        if label is None or len(label) < 3:
+            continue
+        twin = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        if twin != label:
+            context.warn(
+                f"Column {name!r} has both {twin!r:.80} and {label!r:.80}, "
+                "which count as two categories."
+            )
+            return
+
+
+def _read_numbers(text: pl.Series, name: str, context: Context) -> pl.Series:
+    """A column of standard numbers, which stays text if that would lose a digit or a stray cell."""
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() > text.null_count():
+        strays = parse_numbers(text)[1]
+        if len(strays):
+            more = f" (and {len(strays) - 1:,} more)" if len(strays) > 1 else ""
+            context.warn(
+                f"Row {strays[0] + 1}, column {name!r}: {text[strays[0]]!r:.80} is not a number"
+                f"{more}. Correct it, or list it under `missing`."
+            )
+        return _blank(text, numbers.is_in(_missing_numbers(context)))
+    numbers = without_nan(numbers)
+    if numbers.null_count() == len(numbers):
+        return numbers
+    whole, size = whole_if_possible(numbers), largest(numbers)
+    if whole.dtype == pl.Float64 and size < EXACT_IN_FLOAT:
+        return numbers
+    if numbers.null_count() > text.null_count():
+        text = _blank(text, numbers.is_null())
+    if size >= EXACT_IN_FLOAT:
+        if not text.str.contains("^[+-]?[0-9]+$").all():
+            return numbers
+        whole = text.cast(pl.Int64, strict=False)
+    if whole.null_count() > text.null_count():
+        context.warn(f"Column {name!r} was kept as text: its numbers are too long to hold exactly.")
+    elif text.str.contains("^0[0-9]+$").any() and not context.options.padded_numbers:
+        context.warn(
+            f"Column {name!r} was kept as text, since it has leading zeros as codes do. "
+            "If it holds quantities, set `padded_numbers`."
+        )
+    else:
+        return whole
+    return _blank(text, numbers.is_in(_missing_numbers(context)))
+
+
+def _missing_numbers(context: Context) -> list[float]:
+    codes = pl.Series([code.replace(",", ".") for code in context.options.missing], dtype=pl.String)
+    return codes.cast(pl.Float64, strict=False).drop_nulls().to_list() if len(codes) else []
+
+
+def _mark_missing(column: pl.Series, codes: list[float]) -> pl.Series:
+    if column.dtype == pl.Float64:
+        column = without_nan(column)
+    if codes and column.dtype.is_numeric():
+        return _blank(column, column.cast(pl.Float64).is_in(codes))
+    return column
+
+
+def _blank(column: pl.Series, where: pl.Series) -> pl.Series:
+    return column.set(where.fill_null(False), None) if where.any() else column

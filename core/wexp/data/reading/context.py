@@ -1,0 +1,33 @@
+"""What the steps of one reading share."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from wexp.data.reading.options import ReadOptions
+from wexp.data.reading.size import check_shape
+from wexp.limits import Limits
+
+
+@dataclass
+class Context:
+    options: ReadOptions
+    limits: Limits
+    text_columns: Collection[str]
+    warnings: list[str] = field(default_factory=list)
+    # The fields of the table's `Reading`, as each step settles them.
+    applied: dict[str, Any] = field(default_factory=dict)
+    # Decimal marks that some cell of the table has shown beyond doubt.
+    marks: set[str] = field(default_factory=set)
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+
+    def check_shape(self, rows: int, columns: int) -> None:
+        check_shape(rows, columns, vars(self.limits))
+
+
+def quote_row(cells: Iterable[object]) -> str:
+    """The start of a row, for a message."""
+    text = ", ".join(str(cell) for cell in cells if cell not in ("", None))
+    return repr(text if len(text) <= 60 else text[:60] + "…")

@@ -1,0 +1,178 @@
+"""Tables that are already in memory: frames, arrays, and rows or columns of Python values."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from wexp.data.reading.assembly import assemble, no_rows
+from wexp.data.reading.context import Context
+from wexp.data.reading.notation import is_number
+from wexp.data.reading.size import check_unpacked
+from wexp.data.reading.values import narrow, to_series
+from wexp.errors import InputError
+
+_LISTS = (list, tuple, np.ndarray)
+
+
+def read_memory(source: Any, context: Context) -> pl.DataFrame:
+    names, columns = _columns_of(source, context)
+    return read_columns(columns, names, context)
+
+
+def read_columns(columns: list[Any], names: list[str] | None, context: Context) -> pl.DataFrame:
+    """Read columns that are each a Series, an array or a list."""
+    context.check_shape(max(map(len, columns), default=0), len(columns))
+    kept_names, kept = [], []
+    for j, values in enumerate(columns):
+        name = names[j] if names else f"column_{j + 1}"
+        if len(values) != len(columns[0]):
+            raise InputError(
+                f"Column {name!r} has {len(values)} values where the first has {len(columns[0])}.",
+                column=name,
+            )
+        column = narrow(to_series(values, name))
+        if column is None:
+            context.warn(f"Column {name!r} was left out, since its cells are not single values.")
+        else:
+            kept_names.append(name)
+            kept.append(column)
+    # Many cells can share one long string, which any later step would copy for each.
+    text = [column for column in kept if column.dtype == pl.String and len(column) > 1000]
+    size = sum(int(column.str.len_bytes().cast(pl.Int64).sum()) for column in text)
+    check_unpacked(size, vars(context.limits))
+    return assemble(kept, kept_names if names else None, context)
+
+
+def _columns_of(source: Any, context: Context) -> tuple[list[str] | None, list[Any]]:
+    if isinstance(source, pl.LazyFrame):
+        source = source.head(context.limits.max_rows + 1).collect()
+    if isinstance(source, pl.Series) or (hasattr(source, "iloc") and source.ndim == 1):
+        source = source.to_frame()
+    if isinstance(source, np.ndarray) and source.dtype.names:
+        source = {name: source[name] for name in source.dtype.names}
+    if isinstance(source, Mapping) and "columns" in source and source.keys() & {"rows", "data"}:
+        return _of_named_rows(source["columns"], source.get("rows", source.get("data")), context)
+    is_named = isinstance(source, pl.DataFrame | Mapping) or hasattr(source, "iloc")
+    if is_named or (isinstance(source, list | tuple) and source and isinstance(source[0], Mapping)):
+        _refuse_layout_options(context)
+    if isinstance(source, pl.DataFrame):
+        return source.columns, source.get_columns()
+    if hasattr(source, "iloc"):
+        return _of_pandas(source)
+    if isinstance(source, Mapping):
+        return _of_mapping(source, context)
+    if hasattr(source, "__arrow_c_stream__"):
+        return _columns_of(pl.DataFrame(source), context)
+    if not isinstance(source, _LISTS) or getattr(source, "ndim", 1) not in (1, 2):
+        raise InputError(
+            f"A table cannot be read from this {type(source).__name__}. Give a path, bytes, a "
+            "frame, a 2-D array, a list of rows or a dict of columns."
+        )
+    if not len(source):
+        raise no_rows()
+    if isinstance(source[0], Mapping):
+        return _of_objects(source, context)
+    return _of_rows(source, context)
+
+
+def _refuse_layout_options(context: Context) -> None:
+    for option in ("transpose", "skip_rows"):
+        if getattr(context.options, option):
+            raise InputError(f"`{option}` does not apply to named columns.", field=option)
+
+
+def _of_pandas(frame: Any) -> tuple[list[str] | None, list[Any]]:
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    columns = [
+        column.to_numpy()
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiubMm"
+        else column.astype(object).where(column.notna(), None).tolist()
+        for _, column in frame.items()
+    ]
+    is_unnamed = list(frame.columns) == list(range(len(columns)))
+    return None if is_unnamed else [str(name) for name in frame.columns], columns
+
+
+def _of_mapping(source: Mapping[Any, Any], context: Context) -> tuple[list[str] | None, list[Any]]:
+    values = list(source.values())
+    lists = [value for value in values if isinstance(value, list) and value]
+    if len(lists) == 1 and isinstance(lists[0][0], list | Mapping):
+        return _columns_of(lists[0], context)  # rows in a wrapper, such as {"data": [...]}
+    names = [str(name) for name in source]
+    if values and all(isinstance(value, Mapping) for value in values):
+        rows = dict.fromkeys(key for value in values for key in value)
+        context.check_shape(len(rows), len(values))
+        return names, [[value.get(key) for key in rows] for value in values]
+    is_column = [np.iterable(v) and not isinstance(v, str | bytes | Mapping) for v in values]
+    if not any(is_column):
+        return _of_objects([source], context)
+    if not all(is_column):
+        name = names[is_column.index(False)]
+        raise InputError(f"Column {name!r} is not a list of values.", column=name)
+    return names, [
+        _of_pandas(value.to_frame())[1][-1] if hasattr(value, "iloc") else value for value in values
+    ]
+
+
+def _of_objects(rows: Any, context: Context) -> tuple[list[str], list[Any]]:
+    context.check_shape(len(rows), 1)
+    keys: dict[Any, Any] = {}
+    for number, row in enumerate(rows, start=1):
+        if not isinstance(row, Mapping):
+            raise InputError(f"Row {number} is not an object, as the first is.", row=number)
+        keys.update(row)
+    context.check_shape(len(rows), len(keys))
+    return [str(key) for key in keys], [[row.get(key) for row in rows] for key in keys]
+
+
+def _of_named_rows(names: Any, rows: Any, context: Context) -> tuple[list[str], list[Any]]:
+    if not isinstance(names, _LISTS) or not isinstance(rows, _LISTS):
+        raise InputError("`columns` must be a list of names, and `rows` a list of rows.")
+    _refuse_layout_options(context)
+    return [str(name) for name in names], _to_columns(rows, len(names), context)
+
+
+def _of_rows(rows: Any, context: Context) -> tuple[list[str] | None, list[Any]]:
+    options = context.options
+    rows = rows[options.skip_rows :] if options.skip_rows else rows
+    context.applied["skip_rows"] = options.skip_rows or 0
+    if not len(rows):
+        raise no_rows()
+    if not isinstance(rows[0], _LISTS):
+        columns = [rows]
+    elif options.transpose:
+        _check_widths(rows, len(rows[0]))
+        columns = list(rows)
+    else:
+        columns = _to_columns(rows, len(rows[0]), context)
+    header = options.header
+    if header is None:
+        header = all(len(c) > 1 and _is_word(c[0]) for c in columns) and any(
+            c[1] is not None and not _is_word(c[1]) and not _is_word(c[-1]) for c in columns
+        )
+    if not header or not all(map(len, columns)):
+        return None, columns
+    return [str(column[0]) for column in columns], [column[1:] for column in columns]
+
+
+def _is_word(cell: Any) -> bool:
+    return isinstance(cell, str) and cell not in ("", "?", "NA") and not is_number(cell.strip())
+
+
+def _to_columns(rows: Any, width: int, context: Context) -> list[Any]:
+    context.check_shape(len(rows) - 1, width)
+    if isinstance(rows, np.ndarray) and rows.shape[1:] == (width,):
+        return list((rows if np.ma.isMaskedArray(rows) else np.asarray(rows)).T)
+    _check_widths(rows, width)
+    return list(zip(*rows, strict=True))
+
+
+def _check_widths(rows: Any, width: int) -> None:
+    for number, row in enumerate(rows, start=1):
+        if not isinstance(row, _LISTS):
+            raise InputError(f"Row {number} is not a list of values.", row=number)
+        if len(row) != width:
+            raise InputError(f"Row {number} has {len(row)} values, not {width}.", row=number)

@@ -1,0 +1,126 @@
+"""The matrices of a MAT file, side by side with one sample a row, as a NumPy archive."""
+
+from io import BytesIO
+from math import prod
+from typing import Any
+
+import numpy as np
+from scipy.io import loadmat, whosmat
+
+from wexp.data.reading.size import check_shape, check_unpacked
+from wexp.data.reading.unpackers import Fields, allow, serve
+from wexp.errors import InputError, suggest
+
+Matrices = dict[str, Any]
+
+
+def unpack(data: bytes, options: Fields, limits: Fields) -> tuple[Fields, bytes]:
+    wanted = [name.strip() for name in (options["variable"] or "").split(",") if name.strip()]
+    matrices, others = _load(data, wanted, limits)
+    warnings = []
+    if wanted:
+        for name in wanted:
+            if name not in matrices:
+                hint = suggest(name, _load(data, [], limits)[0])
+                raise InputError(f"The file has no matrix {name!r:.80}. {hint}", field="variable")
+        matrices = {name: matrices[name] for name in wanted}
+    else:
+        tables = {name: matrix for name, matrix in matrices.items() if matrix.size > 1}
+        others += [name for name in matrices if name not in tables]
+        matrices = tables
+        if not matrices:
+            raise InputError(
+                "The MAT file holds no matrix of real numbers or text. A MATLAB table or string "
+                "array cannot be read: export it with writetable."
+            )
+        if others:
+            warnings.append(
+                f"Variables that are not tables were left out: {', '.join(others[:25])}."
+            )
+    matrices = _orient(matrices, options["transpose"])
+    shapes = [matrix.shape for matrix in matrices.values()]
+    check_shape(shapes[0][0], sum(columns for _, columns in shapes), limits)
+    archive = BytesIO()
+    np.savez(archive, *matrices.values(), allow_pickle=False)
+    return {"variable": ",".join(matrices), "warnings": warnings}, archive.getvalue()
+
+
+def _load(data: bytes, wanted: list[str], limits: Fields) -> tuple[Matrices, list[str]]:
+    """Matrices by name, with a struct's fields as `name.field`, and the names of the rest."""
+    roots = {name.partition(".")[0] for name in wanted}
+    try:
+        listed = [entry for entry in whosmat(BytesIO(data)) if not roots or entry[0] in roots]
+    except TypeError:  # SciPy cannot list a file that holds an object, though it can load it
+        listed = []
+    size = 8 * sum(prod(shape) for _, shape, _ in listed)
+    check_unpacked(size, limits)
+    for _, shape, kind in listed:
+        if len(shape) == 2 and kind != "char":
+            check_shape(max(shape), min(shape), limits)
+    allow(64 * len(data) + 4 * size, limits)
+    variables = loadmat(BytesIO(data), variable_names=list(roots) or None)
+    pending = [(name, value) for name, value in variables.items() if not name.startswith("__")]
+    matrices, others = {}, []
+    while pending:
+        name, value = pending.pop(0)
+        if type(value) is np.ndarray and value.dtype.names and value.size == 1:
+            pending[:0] = [(f"{name}.{key}", value.flat[0][key]) for key in value.dtype.names]
+        elif (matrix := _matrix(value)) is not None:
+            matrices[name] = matrix
+        else:
+            others.append(name)
+    return matrices, others
+
+
+def _matrix(value: Any) -> Any:
+    if hasattr(value, "toarray"):
+        value = value.toarray()
+    if type(value) is not np.ndarray:
+        return None
+    if value.dtype.kind == "U":
+        value = value.reshape(-1, 1)
+    if value.dtype.kind == "O":
+        if not all(
+            type(c) is np.ndarray and c.size <= 1 and c.dtype.kind in "Ufiub" for c in value.flat
+        ):
+            return None
+        cells = [str(cell.item()) if cell.size else "" for cell in value.flat]
+        value = np.array(cells, dtype=str).reshape(value.shape)
+    return value if value.ndim == 2 and value.dtype.kind in "Ufiub" else None
+
+
+def _orient(matrices: Matrices, transpose: bool | None) -> Matrices:
+    """Give every matrix one row a sample. A vector has only one way to be read."""
+    turned = {
+        name: matrix.T if (matrix.shape[0] == 1 if 1 in matrix.shape else transpose) else matrix
+        for name, matrix in matrices.items()
+    }
+    if len(matrices) == 1 and transpose is not None:
+        return {name: matrix.T if transpose else matrix for name, matrix in matrices.items()}
+    listed = ", ".join(
+        f"{name} ({m.shape[0]}×{m.shape[1]})" for name, m in list(matrices.items())[:25]
+    )
+    agree = len({len(matrix) for matrix in turned.values()}) == 1
+    lengths = {m.size if 1 in m.shape else m.shape[1] for m in matrices.values()}
+    # MATLAB's network tools keep one sample a column.
+    is_wide = all(
+        len(m) * (2 if agree else 1) < m.shape[1] for m in turned.values() if m.shape[1] > 1
+    )
+    has_matrix = any(m.shape[1] > 1 for m in turned.values())
+    if transpose is None and len(lengths) == 1 and is_wide and has_matrix:
+        raise InputError(
+            f"Each sample seems to be a column of {listed}. "
+            "Set `transpose` to true if so, or to false if not.",
+            field="transpose",
+        )
+    if not agree:
+        raise InputError(
+            f"The variables do not have the same number of samples: {listed}. Set `variable` to "
+            "one of them, or to several with commas between them.",
+            field="variable",
+        )
+    return turned
+
+
+if __name__ == "__main__":
+    serve(unpack)

@@ -1,0 +1,127 @@
+"""One sheet of an xlsx, xls or ods workbook, as CSV."""
+
+import csv
+import io
+import re
+from datetime import timedelta
+from itertools import islice
+from typing import Any
+from zipfile import ZipFile
+
+from python_calamine import (
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from wexp.data.reading.size import check_shape, check_unpacked
+from wexp.data.reading.unpackers import Fields, allow, serve
+from wexp.errors import InputError, suggest
+
+_ROWS_BESIDES_DATA = 1000
+_COMMA_NUMBER = re.compile(r"\s*[-+−]?[\d. ]*,\d+\s*")
+
+
+def unpack(data: bytes, options: Fields, limits: Fields) -> tuple[Fields, bytes]:
+    if data.startswith(b"PK"):
+        size = sum(member.file_size for member in ZipFile(io.BytesIO(data)).infolist())
+        check_unpacked(size, limits)
+        allow(len(data) + 16 * size, limits)
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    except PasswordError:
+        raise InputError("The workbook has a password. Save a copy without one.") from None
+    sheet, warnings = _choose(workbook, options["sheet"])
+    rows, columns = (
+        (sheet.width, sheet.height) if options["transpose"] else (sheet.height, sheet.width)
+    )
+    check_shape(rows - _ROWS_BESIDES_DATA, columns - 1, limits)
+    writer = _SheetWriter(sheet, options["skip_rows"] or 0, limits)
+    text = writer.write(pad_decimals=options["decimal"] == ",")
+    if writer.saw_decimal_comma and options["decimal"] is None:
+        text = writer.write(pad_decimals=True)
+    return {"sheet": sheet.name, "warnings": warnings}, text
+
+
+def _choose(workbook: CalamineWorkbook, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
+    names = workbook.sheet_names
+    if wanted is not None:
+        by_position = {str(position): name for position, name in enumerate(names, start=1)}
+        name = wanted if wanted in names else by_position.get(wanted)
+        if name is None:
+            message = f"The workbook has no sheet {wanted!r:.80}. {suggest(wanted, names)}"
+            raise InputError(message, field="sheet")
+        return workbook.get_sheet_by_name(name), []
+
+    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    loaded = [(workbook.get_sheet_by_name(sheet.name), sheet.visible) for sheet in sheets]
+    filled = [sheet for sheet, _ in loaded if sheet.height]
+    visible = [s for s, state in loaded if s.height and state == SheetVisibleEnum.Visible] or filled
+    tables = [sheet for sheet in visible if _holds_numbers(sheet)] or visible
+    if not tables:
+        raise InputError("Every sheet of the workbook is empty.")
+    if len(tables) > 1:
+        listed = ", ".join(f"{sheet.name!r} ({sheet.height:,} rows)" for sheet in tables[:25])
+        raise InputError(f"Several sheets hold data: {listed}. Set `sheet`.", field="sheet")
+    others = ", ".join([repr(sheet.name) for sheet in filled if sheet is not tables[0]][:25])
+    warning = (
+        f"Sheet {tables[0].name!r} was read; {others} seemed to be notes or hidden. See `sheet`."
+    )
+    return tables[0], [warning] if others else []
+
+
+def _holds_numbers(sheet: CalamineSheet) -> bool:
+    """Whether the sheet is more than notes: it is long, or some column has a few numbers."""
+    if sheet.height > 50:
+        return True
+    numeric = [
+        [type(cell) in (int, float) or str(cell).lstrip("-")[:1].isdigit() for cell in row]
+        for row in sheet.to_python()
+    ]
+    counts = [sum(column) for column in zip(*numeric, strict=True)]
+    return sheet.height > 1 and max(counts) * 2 >= sheet.height
+
+
+class _SheetWriter:
+    def __init__(self, sheet: CalamineSheet, skip_rows: int, limits: Fields) -> None:
+        self.sheet = sheet
+        self.skip_rows = skip_rows
+        self.limits = limits
+        self.saw_decimal_comma = False
+
+    def write(self, *, pad_decimals: bool) -> bytes:
+        """`pad_decimals` writes the number 1.234 as 1.2340, which cannot pass for a thousand."""
+        output = io.BytesIO()
+        text = io.TextIOWrapper(output, "utf-8", newline="")
+        writer = csv.writer(text, lineterminator="\n")
+        rows = self.sheet.iter_rows(preserve_errors=True) if self.sheet.height else iter(())
+        started = False
+        for row in islice(rows, self.skip_rows, None):
+            cells = [self._text(cell, pad_decimals) for cell in row]
+            started = started or any(cells)
+            writer.writerow(cells if started else [])
+            # Many cells can share one long string.
+            check_unpacked(output.tell(), self.limits)
+        text.flush()
+        return output.getvalue()
+
+    def _text(self, cell: Any, pad_decimals: bool) -> str:
+        if isinstance(cell, float):
+            text = repr(cell).removesuffix(".0")
+            return text + "0" if pad_decimals and text[-4:-3] == "." else text
+        if isinstance(cell, str):
+            if "," in cell and _COMMA_NUMBER.fullmatch(cell):
+                self.saw_decimal_comma = True
+            return cell.replace("\r\n", "\n").replace("\r", "\n")
+        if isinstance(cell, CellError):
+            return cell.value
+        if isinstance(cell, timedelta):
+            return self._text(cell.total_seconds(), pad_decimals)
+        return str(cell)
+
+
+if __name__ == "__main__":
+    serve(unpack)
