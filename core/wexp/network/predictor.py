@@ -1,5 +1,6 @@
 """A trained network on raw numbers: fill, scale, run and unscale in one compiled pass."""
 
+import threading
 from functools import cache, reduce
 from operator import or_
 from typing import Any
@@ -67,6 +68,9 @@ def _predict(
     return (OUT_OF_RANGE if total(outside) > 0 else 0) | (0 if total(probe) == 0 else NOT_FINITE)
 
 
+_compiling = threading.Lock()
+
+
 @cache
 def _compiled() -> Any:
     """One version serves read-only inputs too, so that no request waits for a second."""
@@ -94,6 +98,8 @@ class Predictor:
         output_offset: Floats,
         output_scale: Floats,
     ) -> None:
+        with _compiling:
+            self._kernel = _compiled()
         self._m, self._n = network.S[0], network.S[-1]
         self._wexp = np.array(wexp, dtype=np.float64).reshape(network.D)
         self._layers = layer_table(network)
@@ -117,5 +123,5 @@ class Predictor:
 
     def _run(self, out: Floats, x: Floats) -> int:
         workspace = self._workspace.buffers[0]
-        flags: int = _compiled()(out, x, self._wexp, self._layers, self._terms, workspace)
+        flags: int = self._kernel(out, x, self._wexp, self._layers, self._terms, workspace)
         return flags
