@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+pytest_plugins = ["tests.support.fixtures"]
+
 
 def _fail_a_skip_in_ci(report):
     """CI installs every program that a test needs, so a skip there hides a fault."""

@@ -170,7 +170,8 @@ def count_active(database: Database) -> dict[str, int]:
 
 def ended_since(database: Database, moment: datetime) -> list[Job]:
     """Jobs that ended after `moment`, oldest first, for metrics."""
-    query = select(*COLUMNS).where(jobs.c.finished_at > moment.timestamp())
+    # Times are read to the nearest millisecond.
+    query = select(*COLUMNS).where(jobs.c.finished_at > moment.timestamp() + 0.0005)
     with database.read() as connection:
         return [Job(*row) for row in connection.execute(query.order_by(jobs.c.finished_at))]
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveInt, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from wexp.errors import InputError
@@ -12,6 +12,14 @@ from wexp.limits import MIB, Limits
 
 def _split_at_commas(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _check_key(key: SecretStr) -> SecretStr:
+    # A key read from a file often ends in a line break, which no header can carry.
+    text = key.get_secret_value().strip()
+    if not (text and text.isascii() and text.isprintable()):
+        raise ValueError("a key is made of printable ASCII characters")
+    return SecretStr(text)
 
 
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_at_commas)]
@@ -34,7 +42,7 @@ class Settings(BaseSettings, Limits):
 
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 8000
-    api_key: SecretStr | None = None
+    api_key: Annotated[SecretStr, AfterValidator(_check_key)] | None = None
     """The Bearer token. Off loopback, `wexp serve` fills in a generated one if there is none."""
     allowed_hosts: Names = ()
     """Further names that the Host header may hold."""
@@ -49,6 +57,8 @@ class Settings(BaseSettings, Limits):
     """Waiting jobs. The runs of studies are counted apart from lone jobs."""
     max_job_seconds: Seconds = 6 * 3600
     """Run time of one job."""
+    max_wait_seconds: Seconds = 300
+    """How long `?wait=` may hold a request."""
     model_cache_bytes: PositiveInt = 256 * MIB
     """Memory for the models that one API process keeps ready."""
 

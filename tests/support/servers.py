@@ -24,7 +24,7 @@ def find_program(name):
     found = shutil.which(name) or (elsewhere and elsewhere[-1])
     if not found:
         raise MissingProgramError(f"{name} is not installed")
-    return Path(found).resolve()
+    return Path(found)
 
 
 class _Server:
@@ -104,6 +104,7 @@ class Postgres(_Server):
 
     def __init__(self, *, durable=False):
         super().__init__("postgres")
+        self.url = f"postgresql://wexp@127.0.0.1:{self.port}/postgres"
         self._numbers = count()
         self._fsync = "on" if durable else "off"
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
@@ -111,7 +112,7 @@ class Postgres(_Server):
             shutil.chown(self.folder, "nobody")
         options = ["-D", "data", "-U", "wexp", "-A", "trust", "-E", "UTF8", "--locale=C", "-N"]
         subprocess.run(
-            [self.program.with_name("initdb"), *options],
+            [self.program.resolve().with_name("initdb"), *options],
             cwd=self.folder,
             check=True,
             capture_output=True,
@@ -122,15 +123,12 @@ class Postgres(_Server):
         address = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
         return ["-D", "data", *address, "-c", f"fsync={self._fsync}"]
 
-    def url_of(self, name):
-        return f"postgresql://wexp@127.0.0.1:{self.port}/{name}"
-
     def ping(self):
-        psycopg.connect(self.url_of("postgres")).close()
+        psycopg.connect(self.url).close()
 
     def new_database(self):
-        """The URL of a new, empty database."""
+        """The URL of a new, empty schema, which is far quicker to make than a database."""
         name = f"test_{next(self._numbers)}"
-        with psycopg.connect(self.url_of("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self.url_of(name)
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            connection.execute(f"CREATE SCHEMA {name}")
+        return f"{self.url}?options=-csearch_path%3D{name}"

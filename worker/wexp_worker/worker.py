@@ -1,6 +1,7 @@
 """One child of a pool: when woken, it runs queued jobs until there are none."""
 
 import gc
+import os
 import threading
 from contextlib import suppress
 
@@ -21,6 +22,7 @@ log = structlog.get_logger()
 class Worker:
     def __init__(self, name: str, settings: Settings, lifeline: Lifeline) -> None:
         configure_logging(settings)
+        structlog.contextvars.bind_contextvars(worker=name, pid=os.getpid())
         self._name = name
         self._settings = settings
         self._lifeline = lifeline
@@ -30,7 +32,7 @@ class Worker:
 
     def work_forever(self) -> None:
         gc.freeze()  # Collections then skip the imported modules, and cost a job no time.
-        log.info("worker ready", worker=self._name)
+        log.info("worker ready")
         self._run_queued_jobs()
         if self._settings.broker_url:
             from wexp_worker.broker import consume

@@ -1,0 +1,87 @@
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.config import Config
+from alembic.script import ScriptDirectory
+
+from tests.support.processes import eventually, free_port
+from tests.support.service import WEXP, environment
+from tests.support.store import EXPIRED, claim, submit
+from wexp.errors import InputError, WexpError
+from wexp_store import leases
+from wexp_store.database import Database, journal_mode
+from wexp_store.errors import UnavailableError
+from wexp_store.migration import REVISIONS, migrate
+from wexp_store.settings import Settings
+
+ALEMBIC_INI = Path(__file__).parents[2] / "alembic.ini"
+
+
+def test_the_migrations_build_the_schema_that_the_code_uses(database, database_url):
+    command = [sys.executable, "-m", "alembic", "-c", ALEMBIC_INI, "check"]
+    subprocess.run(command, env=environment(database_url=database_url), check=True)
+
+
+def test_the_list_of_revisions_is_alembics():
+    history = ScriptDirectory.from_config(Config(ALEMBIC_INI)).walk_revisions()
+    assert tuple(script.revision for script in history)[::-1] == REVISIONS
+
+
+def test_processes_that_start_together_share_one_schema_and_one_key(database_url):
+    env = environment(database_url=database_url)
+    racers = [subprocess.Popen([WEXP, "key"], env=env, stdout=subprocess.PIPE) for _ in range(3)]
+    (key,) = {racer.communicate()[0].strip() for racer in racers}
+    assert [racer.returncode for racer in racers] == [0, 0, 0]
+    assert len(key) > 40
+
+
+def test_a_newer_database_is_refused(database):
+    with database.write() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(WexpError, match="schema 9999, from a newer release"):
+        migrate(database)
+
+
+@pytest.mark.parametrize(
+    ("version", "mode"), [((3, 40, 1), "TRUNCATE"), ((3, 51, 2), "TRUNCATE"), ((3, 51, 3), "WAL")]
+)
+def test_wal_is_used_only_where_its_reset_bug_is_fixed(version, mode):
+    assert journal_mode(version) == mode
+
+
+def test_sqlite_is_durable_private_and_indifferent_to_the_folders_name(tmp_path):
+    folder = tmp_path / "50% of 数据?"
+    with closing(Database(Settings(data_dir=folder))) as database:
+        migrate(database)
+        with database.read() as connection:
+            assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
+    assert (folder / "wexp.db").exists()
+    assert folder.stat().st_mode & 0o077 == 0
+
+
+def test_a_database_that_is_down_is_reported_without_its_password():
+    url = f"postgres://wexp:hunter2@127.0.0.1:{free_port()}/wexp"
+    with pytest.raises(UnavailableError) as raised:
+        Database(Settings(database_url=url)).ping()
+    assert "refused" in raised.value.reason
+    assert "hunter2" not in raised.value.reason + str(raised.value)
+
+
+@pytest.mark.parametrize("url", ["hunter2", "mysql://u:hunter2@h/d", "sqlite://"])
+def test_an_unusable_url_is_refused_without_repeating_it(url):
+    with pytest.raises(InputError, match="WEXP_DATABASE_URL") as raised:
+        Database(Settings(database_url=url))
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_a_worker_frozen_inside_a_transaction_loses_its_lock(database, settings):
+    job = submit(database)
+    claim(database, EXPIRED)
+    frozen = Database(settings.model_copy(update={"lease_seconds": 1}))
+    with closing(frozen), pytest.raises(UnavailableError), frozen.write() as connection:
+        connection.exec_driver_sql("UPDATE jobs SET fraction = 0.5")
+        assert eventually(lambda: leases.reap_expired(database), "the reaper") == [job.id]
