@@ -130,7 +130,7 @@ def build_model(
 ) -> Model:
     """Put a trained Wexp together with its encoding and scaling, and score it."""
     wexp = np.array(wexp, dtype=np.float64)
-    if scaling.inputs.method != "none":
+    if scaling.inputs.method != "none" and spec.network.initial_wexp is None:
         # A constant input scales to 0, so its weights are still the random start. At 0 they
         # change nothing that was learned, and another value there cannot upset a prediction.
         network.unpack(wexp)[0][0][:, is_constant(*examples.encoding.ranges())] = 0

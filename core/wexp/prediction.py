@@ -14,6 +14,7 @@ from wexp.data.encoding import Label, choose_classes, to_probabilities
 from wexp.errors import InputError
 from wexp.model_file import ModelDocument
 from wexp.network.layout import Network
+from wexp.network.predictor import NOT_FINITE, Predictor
 
 _ROWS_PER_SCAN = 1024
 
@@ -54,8 +55,6 @@ class Pipeline:
     """Binds and encodes rows, runs the compiled network, and looks into anything unusual."""
 
     def __init__(self, document: ModelDocument, network: Network, wexp: Floats) -> None:
-        from wexp.network.predictor import Predictor  # loads Numba, which an export never needs
-
         encoding, scaling = document.encoding, document.scaling
         self._encoding, self._targets = encoding, document.targets
         self._low, self._high = encoding.ranges()
@@ -88,7 +87,8 @@ class Pipeline:
             self._refuse_missing(x)
         outputs, unusual = self.run(x)
         if unusual:
-            self._refuse_non_finite(x, outputs)
+            if unusual & NOT_FINITE:
+                raise self._not_finite(x, outputs)
             warnings.append(self._describe_outside(x))
         return outputs, warnings
 
@@ -117,18 +117,16 @@ class Pipeline:
                 column=name,
             )
 
-    def _refuse_non_finite(self, x: Floats, outputs: Floats) -> None:
+    def _not_finite(self, x: Floats, outputs: Floats) -> InputError:
         if np.count_nonzero(infinite := np.isinf(x)):
             row, index = divmod(int(infinite.argmax()), x.shape[1])
             problem = "is not a finite number"
-        elif np.count_nonzero(finite := np.isfinite(outputs)) < outputs.size:
-            row = int(finite.all(axis=1).argmin())
+        else:
+            row = int(np.isfinite(outputs).all(axis=1).argmin())
             index = int(np.abs(np.nan_to_num(x[row])).argmax())
             problem = "is so large that the prediction overflows"
-        else:
-            return
         name, value = self._encoding.sources[index][0], x.item(row, index)
-        raise InputError(
+        return InputError(
             f"Row {row + 1}, column {name!r}: {value} {problem}.",
             row=row + 1,
             column=name,
@@ -148,8 +146,9 @@ class Pipeline:
             low, high = self._bounds[index]
             if value < low or value > high:
                 break
+        more = " (the first such cell)" if len(x) > 1 else ""
         return (
-            f"Row {row + 1}, column {self._encoding.sources[index][0]!r}: {value} is outside the "
-            f"training range, {low} to {high}{' (the first such cell)' if len(x) > 1 else ''}. "
+            f"Row {row + 1}, column {self._encoding.sources[index][0]!r}: {value:.10g} is outside "
+            f"the training range, {low:.10g} to {high:.10g}{more}. "
             "Predictions there are less reliable."
         )

@@ -1,10 +1,7 @@
 """Rows in any form, bound to a model's inputs and encoded."""
 
 import re
-import struct
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from itertools import starmap
 from operator import itemgetter
 from typing import Any
 
@@ -12,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from wexp.arrays import Floats
-from wexp.data.encoder import Cells, Unseen, encode_columns
+from wexp.data.encoder import Cells, RowPacker, Unseen, encode_columns
 from wexp.data.encoding import Encoding
 from wexp.data.table import Table
 from wexp.errors import InputError, suggest
@@ -34,7 +31,7 @@ class Binder:
         self._encoding, self._names = encoding, encoding.columns
         self._count = len(self._names)
         self._all_numbers = not any(encoding.is_indicator)
-        self._pack = struct.Struct(f"{self._count}d").pack
+        self._pack = RowPacker(encoding)
         getter = itemgetter(*self._names)
         self._pick = getter if self._count > 1 else lambda row: (getter(row),)
         numbered = [_GENERATED_NAME.fullmatch(name) for name in (*self._names, *targets)]
@@ -70,24 +67,21 @@ class Binder:
             return np.empty((0, self._encoding.width)), []
         forms = set(map(type, rows))
         if forms == {dict}:
-            with suppress(KeyError):
-                rows, forms = list(map(self._pick, rows)), {tuple}
-        if not forms <= _PLAIN_ROWS:
-            rows = self._in_order(rows)
-        if self._all_numbers:
             try:
-                # Packing refuses a wrong width and any cell that is not already a number.
-                packed = b"".join(starmap(self._pack, rows))
-                return np.ndarray((len(rows), self._count), _FLOAT64, packed), []
-            except (struct.error, OverflowError):
-                pass
+                rows = list(map(self._pick, rows))
+            except KeyError:
+                rows = self._in_order(rows)
+        elif not forms <= _PLAIN_ROWS:
+            rows = self._in_order(rows)
+        if (x := self._pack(rows)) is not None:
+            return x, []
         if set(map(len, rows)) != {self._count}:
-            self._in_order(rows)
+            rows = self._in_order(rows)
         return encode_columns(self._encoding, list(zip(*rows, strict=True)), unseen)
 
     def _in_order(self, rows: Sequence[Any]) -> list[Sequence[Any]]:
         """Check rows one by one, and put each one's cells in the order of the inputs."""
-        ordered = []
+        ordered: list[Sequence[Any]] = []
         for number, row in enumerate(rows, 1):
             if isinstance(row, Mapping):
                 self._require(list(row), number)
@@ -102,7 +96,7 @@ class Binder:
             elif len(row) != self._count:
                 raise self._wrong_width(len(row), number)
             ordered.append(tuple(row))
-        return list(ordered)
+        return ordered
 
     def _array(self, array: np.ndarray, unseen: Unseen) -> Encoded:
         if array.dtype.names:

@@ -1,6 +1,7 @@
 """Which columns are inputs, and what the training rows say about each."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 
 from wexp.arrays import Floats, Indices
 from wexp.data.cells import column_type, to_labels
-from wexp.data.encoder import as_floats
+from wexp.data.encoder import FEW_CELLS, as_floats
 from wexp.data.encoding import CategoryInput, Input, NumberInput
 from wexp.errors import InputError, LimitError, suggest
 from wexp.limits import Limits
@@ -18,13 +19,17 @@ FEW_VALUES = 20
 # Sums of squares of larger numbers could overflow.
 LARGEST_NUMBER = 1e100
 FREE_TEXT_LENGTH = 50
+# Text that never repeats in this many rows names the rows, and does not group them.
+FEWEST_NAMES = 8
 
 _IDENTIFIER_NAME = re.compile(
-    r"""(?ix) ^(index|idx|key|\#|row|serial|s/?n|nr\.?|no\.?|unnamed:\ ?\d+)$
-    | (^|[\W_])(id|uuid|guid)$ | ^id[\W_] | (?-i:[a-z]I[dD])$
-    | ^(row|sample|serial|record|case|run|s|sl|sr)[\W_]*(no\.?|num|number|index|id|\#)$
-    | (编号|序号)$"""
+    r"""(?ix) (^|[\W_])(id|uuid|guid)$ | ^id[\W_] | (?-i:[a-z]I[dD])$ | (编号|序号)$
+    | ^(row|sample|serial|record|case|run|s|sl|sr)[\W_]*(no\.?|num|number|index|id|\#)$"""
 )
+# These also name measurements, such as NO and Sn, so they count only if no value repeats.
+_COUNTER_NAME = re.compile(r"(?i)index|idx|key|#|row|serial|s/?n|n[or]\.?|unnamed: ?\d+")
+_IDENTIFIER = "it looks like an identifier. Name it in 'inputs' to keep it"
+_EMPTY = "it has no value in the training rows"
 
 
 class _UnusableError(Exception):
@@ -92,35 +97,38 @@ def fit_inputs(
 def _fit_input(
     column: pl.Series, rows: Indices, as_category: bool, asked_for: bool, limits: Limits
 ) -> Input:
-    name, kind = column.name, column_type(column)
+    kind = column_type(column)
     if column.null_count() == len(column):
-        problem = "it has no values"
-    elif kind == "date" and not as_category:
-        problem = "it holds dates or times; turn them into numbers, or list it in 'categorical'"
-    else:
-        maybe_identifier = not asked_for and _IDENTIFIER_NAME.search(name) is not None
-        if as_category or kind == "text":
-            return _fit_category(column, rows, asked_for, maybe_identifier, limits)
-        if kind == "mixed" and maybe_identifier and _many(column.gather(rows).n_unique(), rows):
-            raise _UnusableError(_IDENTIFIER)
-        return _fit_number(column, rows, asked_for, maybe_identifier)
-    if asked_for:
-        message = f"Column {name!r} cannot be an input: {problem}."
-        raise InputError(message, field="inputs", column=name)
-    raise _UnusableError(problem)
+        raise _unusable(column.name, "it has no values", asked_for)
+    if kind == "date" and not as_category:
+        reason = "it holds dates or times. Turn them into numbers, or list it in 'categorical'"
+        raise _unusable(column.name, reason, asked_for)
+    if not asked_for and _is_identifier(column, rows):
+        raise _UnusableError(_IDENTIFIER)
+    if as_category or kind == "text":
+        return _fit_category(column, rows, asked_for, limits)
+    return _fit_number(column, rows, asked_for)
 
 
-_IDENTIFIER = "it looks like an identifier. Name it in 'inputs' to keep it"
-_EMPTY = "it has no value in the training rows"
+def _unusable(name: str, reason: str, asked_for: bool) -> Exception:
+    message = f"Column {name!r} cannot be an input: {reason}."
+    return InputError(message, field="inputs", column=name) if asked_for else _UnusableError(reason)
 
 
-def _many(distinct: int, rows: Floats | Indices) -> bool:
-    return distinct > min(FEW_VALUES, len(rows) / 2)
+def _is_identifier(column: pl.Series, rows: Indices) -> bool:
+    """Whether the column is named like one, and holds many values, none of them a fraction."""
+    plainly_named = _IDENTIFIER_NAME.search(column.name)
+    if not plainly_named and not _COUNTER_NAME.fullmatch(column.name):
+        return False
+    values = column.gather(rows).drop_nulls()
+    if values.dtype.is_float() and (values != values.floor()).any():
+        return False
+    if plainly_named:
+        return values.n_unique() > max(2, min(FEW_VALUES, len(values) / 2))
+    return values.n_unique() == len(values) > 2
 
 
-def _fit_number(
-    column: pl.Series, rows: Indices, asked_for: bool, maybe_identifier: bool
-) -> NumberInput:
+def _fit_number(column: pl.Series, rows: Indices, asked_for: bool) -> NumberInput:
     hint = "If the column holds categories, list it in 'categorical'; to drop it, in 'ignore'."
     values = training_numbers(column, hint)[rows]
     values.sort()
@@ -129,29 +137,26 @@ def _fit_number(
         if not asked_for:
             raise _UnusableError(_EMPTY)
         values = np.zeros(1)
-    if maybe_identifier and not (values % 1).any() and _many(len(np.unique(values)), values):
-        raise _UnusableError(_IDENTIFIER)
     median = (values.item((len(values) - 1) // 2) + values.item(len(values) // 2)) / 2
     return NumberInput(name=column.name, fill=median, low=values.item(0), high=values.item(-1))
 
 
 def _fit_category(
-    column: pl.Series, rows: Indices, asked_for: bool, maybe_identifier: bool, limits: Limits
+    column: pl.Series, rows: Indices, asked_for: bool, limits: Limits
 ) -> CategoryInput:
     name = column.name
-    labels = to_labels(column.gather(rows)).drop_nulls().alias("label")
+    labels = to_labels(column.gather(rows)).drop_nulls()
     if labels.is_empty():
-        if asked_for:
-            message = f"Column {name!r} cannot be an input: {_EMPTY}."
-            raise InputError(message, field="inputs", column=name)
-        raise _UnusableError(_EMPTY)
-    tally = labels.value_counts()
-    distinct = tally.height
+        raise _unusable(name, _EMPTY, asked_for)
+    if len(labels) <= FEW_CELLS:
+        counts = Counter(labels.to_list())
+    else:
+        counts = Counter(dict(labels.alias("label").value_counts().iter_rows()))
+    distinct = len(counts)
     if not asked_for and (
         mostly_unique(distinct, len(labels))
-        or distinct == len(labels) >= 8
-        or (maybe_identifier and _many(distinct, rows))
-        or (distinct > FEW_VALUES and labels.str.len_chars().sum() > FREE_TEXT_LENGTH * len(labels))
+        or distinct == len(labels) >= FEWEST_NAMES
+        or (distinct > FEW_VALUES and sum(map(len, counts)) > FREE_TEXT_LENGTH * distinct)
     ):
         raise _UnusableError(
             f"with {distinct:,} distinct values in {len(labels):,} training rows, it looks like "
@@ -163,9 +168,9 @@ def _fit_category(
             f"{limits.max_categories:,}. Group them, or list the column in 'ignore'.",
             column=name,
         )
-    counts = dict(sorted(tally.rows()))
+    categories = sorted(counts)
     return CategoryInput(
-        name=name, categories=list(counts), fill=max(counts, key=counts.__getitem__)
+        name=name, categories=categories, fill=max(categories, key=counts.__getitem__)
     )
 
 

@@ -1,6 +1,8 @@
 """Raw cells to a matrix of encoded inputs, for training and for prediction alike."""
 
+import struct
 from collections.abc import Sequence
+from itertools import starmap
 from typing import Any, Literal
 
 import numpy as np
@@ -19,7 +21,55 @@ _PLAIN_DTYPES = frozenset({pl.Float64, pl.Int64})
 # Columns are written a block of rows at a time, so that the block stays in the cache.
 _BLOCK_ROWS = 4096
 # Up to this many cells, a dictionary finds categories sooner than Polars starts.
-_FEW_CELLS = 5000
+FEW_CELLS = 5000
+
+
+class RowPacker:
+    """The short cut for rows that need no coercion: numbers, and categories spelled exactly."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self._width = encoding.width
+        fields = ("d" if c.type == "number" else f"{8 * c.width}s" for c in encoding.inputs)
+        self._pack = struct.Struct("".join(fields)).pack
+        self._one_hots = [
+            (index, _OneHots(column).__getitem__)
+            for index, column in enumerate(encoding.inputs)
+            if column.type == "category"
+        ]
+
+    def __call__(self, rows: Sequence[Sequence[Any]]) -> Floats | None:
+        """The encoded rows, or None if a cell or a row's length needs a closer look."""
+        try:
+            if not self._one_hots:
+                packed = b"".join(starmap(self._pack, rows))
+            elif len(rows) == 1:
+                cells = list(rows[0])
+                for index, one_hot in self._one_hots:
+                    cells[index] = one_hot(cells[index])
+                packed = self._pack(*cells)
+            else:
+                columns: list[Any] = list(zip(*rows, strict=True))
+                for index, one_hot in self._one_hots:
+                    columns[index] = map(one_hot, columns[index])
+                packed = b"".join(map(self._pack, *columns))
+        except (struct.error, LookupError, OverflowError, TypeError, ValueError):
+            return None
+        return np.ndarray((len(rows), self._width), np.float64, packed)
+
+
+class _OneHots(dict[Any, bytes]):
+    """Each category's encoded inputs as bytes. A column with many keeps none, to save memory."""
+
+    def __init__(self, column: CategoryInput) -> None:
+        self._codes, self._is_small = column.codes, column.width <= 64
+
+    def __missing__(self, cell: Any) -> bytes:
+        code = self._codes[str(cell) if type(cell) is int else cell]
+        one_hot = bytes(8 * code) + struct.pack("d", 1)  # packing pads it with zeros
+        # An integer is not kept, since True would then find it too.
+        if self._is_small and type(cell) is not int:
+            self[cell] = one_hot
+        return one_hot
 
 
 def encode_columns(
@@ -72,7 +122,7 @@ def _codes(
 ) -> tuple[Indices, np.ndarray | None]:
     """Each cell's category and, unless all are, whether it is a known one."""
     is_series = isinstance(cells, pl.Series)
-    if not is_series or len(cells) <= _FEW_CELLS:
+    if not is_series or len(cells) <= FEW_CELLS:
         listed = cells.to_list() if isinstance(cells, pl.Series) else cells
         if (codes := _look_up(column, listed)) is not None:
             return codes, None

@@ -29,6 +29,12 @@ class NumberInput(Stored):
     high: float | None = None
     """The highest value in the training rows, if known."""
 
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.low is not None and self.high is not None and self.low > self.high:
+            raise InputError(f"The range of {self.name!r} ends below its start.", field="low")
+        return self
+
     @property
     def width(self) -> int:
         return 1

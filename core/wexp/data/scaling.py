@@ -88,7 +88,7 @@ def _fit(
         step = max(1, _BLOCK_CELLS // len(rows))
         blocks = (columns[first : first + step] for first in range(0, len(columns), step))
         measure = _mean_and_deviation if method == "zscore" else _median_and_quartile_range
-        centre, spread = np.hstack([measure(values.T[block[:, None], rows]) for block in blocks])
+        centre, spread = np.hstack([measure(_gather(values, rows, block)) for block in blocks])
         # Where over half the values are equal the quartiles meet, and half the range stands in.
         spread = np.where(is_constant(centre, centre + spread), (high - low) / 2, spread)
     constant = is_constant(low, high)
@@ -98,11 +98,19 @@ def _fit(
     return Scaler(method=method, offset=offset.tolist(), scale=scale.tolist())
 
 
+def _gather(values: Floats, rows: Indices, columns: Indices) -> Floats:
+    """One contiguous row for each of the columns."""
+    return np.array([values[:, column][rows] for column in columns])
+
+
 def _mean_and_deviation(columns: Floats) -> Floats:
     return np.array([columns.mean(axis=1), columns.std(axis=1)])
 
 
 def _median_and_quartile_range(columns: Floats) -> Floats:
-    columns.sort(axis=1)  # vectorised, and so faster than the partitions of np.quantile
-    lower, median, upper = np.quantile(columns, [0.25, 0.5, 0.75], axis=1, overwrite_input=True)
+    columns.sort(axis=1)  # vectorised, and so several times faster than np.quantile
+    last = columns.shape[1] - 1
+    below, quarters = np.divmod(last * np.arange(1, 4), 4)
+    under, over = columns[:, below], columns[:, np.minimum(below + 1, last)]
+    lower, median, upper = (under + (over - under) * quarters / 4).T
     return np.array([median, upper - lower])

@@ -1,0 +1,57 @@
+"""Tables and models with random weights, for tests that need no training."""
+
+import numpy as np
+import polars as pl
+
+from wexp.data.prepare import prepare
+from wexp.data.scaling import fit_scaling
+from wexp.data.table import Table
+from wexp.model import build_model
+from wexp.network.layout import Network
+from wexp.record import History, TrainingRecord
+from wexp.spec import Spec
+
+UNTRAINED = TrainingRecord(
+    stop_reason="max_iterations",
+    iterations=0,
+    evaluations=0,
+    seconds=0,
+    stages=[],
+    history=History(),
+)
+
+
+def examples_of(data, **spec):
+    table = data if isinstance(data, Table) else Table(pl.DataFrame(data))
+    return prepare(table, Spec.parse(spec))
+
+
+def make_model(data, hidden=(5,), activations=None, method="minmax", members=1, **spec):
+    examples = examples_of(data, **spec)
+    scaling = fit_scaling(examples, method, method)
+    output = "linear" if examples.task == "regression" else "sigmoid"
+    network = Network(
+        (examples.x.shape[1], *hidden, examples.y.shape[1]),
+        activations or (*["tanh"] * len(hidden), output),
+    )
+    draws = np.random.default_rng(1).normal(size=(members, network.D))
+    network, wexp = network.merge(list(2 * draws / np.sqrt(network.fan_in)))
+    return build_model(
+        examples, scaling, network, wexp, examples.spec, UNTRAINED, examples.warnings
+    )
+
+
+def mixed_table(rows=60, seed=0):
+    """Numbers of unlike scales around a category, and a target of each kind."""
+    rng = np.random.default_rng(seed)
+    return pl.DataFrame(
+        {
+            "pressure": rng.normal(1000, 20, rows),
+            "colour": rng.choice(["red", "green", "blue"], rows),
+            "width": rng.uniform(0, 0.01, rows),
+            "load": rng.normal(50, 10, rows),
+            "cost": rng.normal(-3, 1, rows),
+            "kind": rng.choice(["a", "b", "c"], rows),
+            "passed": rng.random(rows) < 0.5,
+        }
+    )
