@@ -9,15 +9,26 @@ if TYPE_CHECKING:
     from wexp.data.reading import read_table
     from wexp.model import Model
     from wexp.spec import Spec
+    from wexp.studies.running import compare
     from wexp.training import train
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "LimitError", "Model", "Spec", "WexpError", "read_table", "train"]
+__all__ = [
+    "InputError",
+    "LimitError",
+    "Model",
+    "Spec",
+    "WexpError",
+    "compare",
+    "read_table",
+    "train",
+]
 
 # Loaded on first use, so that the client and `wexp --help` do not wait for Numba.
 _HOME_OF = {
     "Model": "wexp.model",
     "Spec": "wexp.spec",
+    "compare": "wexp.studies.running",
     "read_table": "wexp.data.reading",
     "train": "wexp.training",
 }

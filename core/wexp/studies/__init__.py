@@ -1,0 +1,1 @@
+"""Studies: several candidates on the same splits, and tests of their differences."""

@@ -1,0 +1,81 @@
+"""The one description of a study, for REST, the command line and the library."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from wexp.errors import InputError
+from wexp.schema import Schema
+from wexp.spec import Count, Seed, Spec, Split
+from wexp.studies.result import Metric
+
+DEFAULT_REPEATS = 10
+MOST_CANDIDATES = 50
+
+Grid = dict[str, Annotated[list[Any], Field(min_length=1)]]
+Unit = Literal["evaluations", "seconds"]
+
+
+class EqualBudget(Schema):
+    """What each run may spend, over all its stages, restarts and members."""
+
+    evaluations: Count | None = None
+    """Forward passes over the training rows."""
+    seconds: Annotated[float, Field(gt=0)] | None = None
+
+    @model_validator(mode="after")
+    def _check_one_unit(self) -> Self:
+        if (self.evaluations is None) == (self.seconds is None):
+            raise InputError("Give either 'evaluations' or 'seconds'.")
+        return self
+
+    @property
+    def unit(self) -> Unit:
+        return "evaluations" if self.evaluations else "seconds"
+
+    @property
+    def amount(self) -> float:
+        return self.evaluations or self.seconds or 0
+
+
+class StudySpec(Spec):
+    """Candidates to compare on the same splits. The settings of a job are shared by them all."""
+
+    candidates: Annotated[
+        list[str | dict[str, Any]], Field(min_length=1, max_length=MOST_CANDIDATES)
+    ] = Field(default=[{}])
+    """Each holds the settings in which it differs, and may have a `name` and a `grid`. Text
+    stands for optimizers, as "bp" or "pso+lm". By default the shared settings are the only one."""
+    grid: Grid = Field(default={})
+    """Values to try for dotted settings such as `network.a`, in every combination and for every
+    candidate. On each split the validation rows pick the winner."""
+    repeats: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """How many random splits, by default 10. With `folds`, how many shuffles, by default 1."""
+    folds: Annotated[int, Field(ge=2, le=1000)] | None = None
+    """Cut the rows into this many parts, and test on each in turn."""
+    budget: EqualBudget | None = None
+    """The same budget for every run. By default each optimizer has its own."""
+    metric: Metric | None = None
+    """What is compared. By default rmse, r2 for several targets, and accuracy for classes."""
+    alpha: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    """The chance, over all pairs together, of calling a difference significant that is not."""
+    seed: Seed = 0
+    """Each split and its training seed are derived from this."""
+
+    @model_validator(mode="after")
+    def _check_split(self) -> Self:
+        if self.split.method == "fold":
+            message = "A study runs every fold. Give 'folds' beside 'candidates', not in 'split'."
+            raise InputError(message, field="split.folds")
+        if self.folds and (self.split.method != "random" or self.split.test != Split().test):
+            message = "'folds' decides the test rows, so 'split' takes only validation and seed."
+            raise InputError(message, field="folds")
+        return self
+
+    @property
+    def splits(self) -> int:
+        return (self.folds or 1) * self.repeats if self.repeats else self.folds or DEFAULT_REPEATS
+
+    def shared(self) -> dict[str, Any]:
+        """The settings of a job that were given."""
+        return self.model_dump(mode="json", exclude_defaults=True, include=set(Spec.model_fields))
