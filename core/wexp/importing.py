@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 import numpy as np
 import polars as pl
 from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic_core import PydanticSerializationError
 
 from wexp.arrays import Floats
 from wexp.data.cells import to_labels
@@ -138,6 +139,10 @@ def import_model(
     """The model that a request describes. NumPy arrays may stand for its lists."""
     if not isinstance(request, ModelImport):
         request = ModelImport.parse(_as_lists(request))
+    try:
+        request.model_dump_json(exclude={"Wexp": True, "weights": True, "model": {"Wexp"}})
+    except PydanticSerializationError:
+        raise InputError("A name or label holds a lone surrogate, which is not text.") from None
     if request.model is not None:
         _check_limits(request.model.S, limits)
         return Model(request.model)

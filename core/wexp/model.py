@@ -62,7 +62,10 @@ class Model:
         A category that training did not see is an error, unless `unseen` is "zeros".
         """
         if type(data) not in _IN_MEMORY and is_file(data):
-            data = self.read(data)
+            table = self.read(data)
+            prediction = self.pipeline.infer(table, unseen)
+            prediction.warnings[:0] = table.warnings
+            return prediction
         return self.pipeline.infer(data, unseen)
 
     def predict(self, data: Any, unseen: Unseen = "error") -> np.ndarray:
@@ -78,7 +81,10 @@ class Model:
     def _outputs(self, data: Any, unseen: Unseen) -> Floats:
         if type(data) not in _IN_MEMORY and is_file(data):
             data = self.read(data)
-        outputs, warnings = self.pipeline.outputs(data, unseen)
+            for warning in data.warnings:
+                warn(warning, PredictionWarning, stacklevel=3)
+        # Python shows a text once and then remembers it, so a loop must not vary it with each row.
+        outputs, warnings = self.pipeline.outputs(data, unseen, exact=False)
         for warning in warnings:
             warn(warning, PredictionWarning, stacklevel=3)
         return outputs

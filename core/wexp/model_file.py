@@ -67,6 +67,7 @@ class ModelDocument(Stored):
             ("inputs", self.inputs == self.encoding.columns, "be the columns of the encoding"),
             ("classes", self.classes == self.encoding.classes, "be those of the encoding"),
             ("classes", (self.task == "regression") == (not self.classes), "agree with the task"),
+            ("metrics", self._metrics_fit(), "be for the model's targets or classes"),
             ("targets", len(set(self.targets)) == len(self.targets), "have distinct names"),
             ("activations", "softmax" not in self.activations[:-1], "keep softmax for the outputs"),
             ("activations", n > 1 or self.activations[-1] != "softmax", "not softmax one output"),
@@ -74,6 +75,12 @@ class ModelDocument(Stored):
             if not agrees:
                 raise InputError(f"{field} must {rule}.", field=field)
         return self
+
+    def _metrics_fit(self) -> bool:
+        if (metrics := self.metrics) is None:
+            return True
+        parts = (metrics.train, metrics.validation, metrics.test, metrics.all)
+        return all(part.fits(self.targets, len(self.classes or [])) for part in parts if part)
 
 
 def describe(

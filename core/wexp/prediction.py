@@ -78,7 +78,8 @@ class Pipeline:
         self._is_softmax = network.activations[-1] == "softmax" and scaling.targets.is_identity
         self._unfilled = np.flatnonzero(np.isnan(encoding.fills())).tolist()
 
-    def outputs(self, data: Any, unseen: Unseen) -> tuple[Floats, list[str]]:
+    def outputs(self, data: Any, unseen: Unseen, exact: bool) -> tuple[Floats, list[str]]:
+        """The outputs and the warnings. An `exact` warning names the row and the value."""
         if unseen != "error" and unseen != "zeros":
             message = f"unseen must be 'error' or 'zeros', not {unseen!r:.40}."
             raise InputError(message, field="unseen")
@@ -89,7 +90,7 @@ class Pipeline:
         if unusual:
             if unusual & NOT_FINITE:
                 raise self._not_finite(x, outputs)
-            warnings.append(self._describe_outside(x))
+            warnings.append(self._describe_outside(x, exact))
         return outputs, warnings
 
     def values(self, outputs: Floats) -> np.ndarray:
@@ -101,7 +102,7 @@ class Pipeline:
         return outputs if self._is_softmax else to_probabilities(outputs)
 
     def infer(self, data: Any, unseen: Unseen) -> Prediction:
-        outputs, warnings = self.outputs(data, unseen)
+        outputs, warnings = self.outputs(data, unseen, exact=True)
         probabilities = None if self._classes is None else self.probabilities(outputs)
         values = self.values(outputs)
         return Prediction(values, probabilities, self._classes, warnings, self._targets)
@@ -133,7 +134,7 @@ class Pipeline:
             value=value if np.isfinite(value) else str(value),
         )
 
-    def _describe_outside(self, x: Floats) -> str:
+    def _describe_outside(self, x: Floats, exact: bool) -> str:
         """Name the first value out of range. Counting them all would cost a pass over `x`."""
         row = 0
         for top in range(0, len(x) if len(x) > 1 else 0, _ROWS_PER_SCAN):
@@ -146,9 +147,11 @@ class Pipeline:
             low, high = self._bounds[index]
             if value < low or value > high:
                 break
-        more = " (the first such cell)" if len(x) > 1 else ""
+        name, more = self._encoding.sources[index][0], " (the first such cell)" * (len(x) > 1)
+        subject = f"A value of {name!r}"
+        if exact:
+            subject = f"Row {row + 1}, column {name!r}: {value:.10g}{more}"
         return (
-            f"Row {row + 1}, column {self._encoding.sources[index][0]!r}: {value:.10g} is outside "
-            f"the training range, {low:.10g} to {high:.10g}{more}. "
+            f"{subject} is outside the training range, {low:.10g} to {high:.10g}. "
             "Predictions there are less reliable."
         )

@@ -112,6 +112,7 @@ def test_a_model_file_or_a_reply_is_taken_whole():
         (XNOR | {"classes": ["a", 1]}, "all text or all numbers"),
         (XNOR | {"classes": [1, 10**30]}, "64 bits"),
         (XNOR | {"inputs": ["a", "a"]}, "same name"),
+        (XNOR | {"targets": ["\ud800"]}, "lone surrogate"),
         (XNOR | {"inputs": ["a"]}, "gives 1 inputs"),
         (XNOR | {"fill": {"x3": 1}}, "'x3' is not an input"),
         (XNOR | {"fill": {"x1": "high"}}, "needs a finite number"),

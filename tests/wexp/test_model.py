@@ -1,13 +1,16 @@
 import copy
 import json
 import os
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.support.models import make_model, mixed_table
 from wexp import InputError, Model
 
 TABLE = mixed_table()
+FROZEN = Path(__file__).parent / "frozen"
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +64,7 @@ def test_saving_keeps_a_link_and_the_permissions(model, tmp_path):
         ("scaling.inputs.scale.0", 0, "cannot be 0"),
         ("encoding.inputs.1.fill", "pink", "not a category"),
         ("encoding.inputs.0.low", 1e9, "range"),
+        ("metrics.test.confusion.0", [1], "metrics must be for"),
         ("split.roles", "abc", r"split\.roles"),
         ("spec.optimizer", 5, r"spec\.optimizer"),
     ],
@@ -84,3 +88,14 @@ def test_another_kind_of_file_is_refused(content):
 def test_a_regression_has_no_probabilities():
     with pytest.raises(InputError, match="no probabilities"):
         make_model(TABLE, targets="load").predict_proba(TABLE)
+
+
+@pytest.mark.parametrize("name", ["regression", "classification"])
+def test_a_file_of_format_1_still_opens_and_predicts_the_same(name):
+    """These files stand for users' saved models. Never write them again: add new ones."""
+    model = Model.load(FROZEN / f"{name}-1.json")
+    recorded = json.loads((FROZEN / "predictions-1.json").read_text())
+    prediction = model.infer(recorded["rows"])
+    found = prediction.probabilities if model.classes else prediction.values
+    np.testing.assert_allclose(found, recorded[name], rtol=1e-9)
+    assert model.spec.optimizer == "lm" and model.metrics.test.rows == 24

@@ -162,9 +162,23 @@ def test_rows_out_of_range_get_predictions_and_one_warning(model):
     prediction = model.infer(rows)
     assert np.isfinite(prediction.values).all()
     assert len(prediction.warnings) == 1
-    assert prediction.warnings[0].startswith("Row 3001, column 'width': 7 is outside")
-    with pytest.warns(PredictionWarning, match="outside the training range"):
-        model.predict(rows[-1:])
+    assert prediction.warnings[0].startswith(
+        "Row 3001, column 'width': 7 (the first such cell) is outside"
+    )
+
+
+def test_predicting_in_a_loop_repeats_one_warning(model):
+    with pytest.warns(PredictionWarning, match="'width' is outside the training range") as caught:
+        for width in range(1, 4):
+            model.predict([[1000, "red", width]])
+    assert len({str(warning.message) for warning in caught}) == 1
+
+
+def test_what_the_reader_left_out_is_reported(model):
+    content = b"pressure,colour,width\n1000,red,0.005\n,,\n1000,red,0.005\n"
+    assert "left out" in model.infer(content).warnings[0]
+    with pytest.warns(PredictionWarning, match="left out"):
+        model.predict(content)
 
 
 @pytest.mark.parametrize("labels", [["x", "y", "z"], [7, -2], [True, False], [0.5, 1.5]])

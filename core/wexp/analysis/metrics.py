@@ -23,6 +23,10 @@ class RegressionScores(Stored):
     r2: dict[str, float | None]
     """Null when the target is constant."""
 
+    def fits(self, targets: Sequence[str], classes: int) -> bool:
+        figures = (self.rmse, self.mae, self.mape, self.r2)
+        return not classes and all(figure.keys() == set(targets) for figure in figures)
+
 
 class ClassificationScores(Stored):
     """The hits and misses on some rows, in the order of the model's classes."""
@@ -37,6 +41,10 @@ class ClassificationScores(Stored):
     """Null for a class that is neither present nor predicted."""
     confusion: list[list[int]]
     """One row for each true class and one column for each predicted class."""
+
+    def fits(self, targets: Sequence[str], classes: int) -> bool:
+        lengths = {len(self.f1_per_class), len(self.confusion), *map(len, self.confusion)}
+        return classes > 0 and lengths == {classes}
 
 
 Scores = RegressionScores | ClassificationScores

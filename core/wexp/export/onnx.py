@@ -34,6 +34,10 @@ class _Graph:
         self.constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
+    def pick(self, values: Any, positions: str, check: str) -> str:
+        """Look values up. A position past their end fails the run, which ONNX has no node for."""
+        return self("Gather", values, positions, name=f"{check}_check_{len(self.nodes)}")
+
     def take(self, name: str, kind: int, width: int) -> str:
         self.inputs.append(helper.make_tensor_value_info(name, kind, ["rows", width]))
         return name
@@ -91,7 +95,10 @@ def _encode(graph: _Graph, net: Computation) -> str:
         numbers = graph.take("numbers", TensorProto.FLOAT, count)
         exact = graph("Cast", numbers, to=TensorProto.DOUBLE)
         fills = net.encoding.fills()[~is_indicator]
-        blocks.append(graph("Where", graph("IsNaN", numbers), fills, exact))
+        filled = graph("Where", graph("IsNaN", numbers), fills, exact)
+        # An infinity, or a gap with no fill, is not a number once multiplied by 0.
+        is_unusable = graph("Cast", graph("IsNaN", graph("Mul", filled, 0.0)), to=TensorProto.INT64)
+        blocks.append(graph("Add", filled, graph.pick([0.0], is_unusable, "finite_number")))
     columns = [column for column in net.encoding.inputs if column.type == "category"]
     if not columns:
         return blocks[0]
@@ -112,9 +119,8 @@ def _one_hot(graph: _Graph, labels: str, column: CategoryInput) -> str:
         values_int64s=list(codes.values()),
         default_int64=column.width,
     )
-    # An unseen category lies past the end, so Gather fails the run in place of guessing.
     positions = np.arange(column.width)
-    checked = graph("Gather", positions, found, name=f"unseen_category_check_{len(graph.nodes)}")
+    checked = graph.pick(positions, found, "unseen_category")
     return graph("Cast", graph("Equal", checked, positions), to=TensorProto.DOUBLE)
 
 

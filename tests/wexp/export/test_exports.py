@@ -269,6 +269,17 @@ def test_an_imported_model_exports(run, tmp_path):
     assert_agrees(model, rows, *run(model, rows, tmp_path), 1e-6)
 
 
+def test_a_gap_with_no_fill_never_gives_a_number(tmp_path):
+    model = import_model({"S": [1, 1, 1], "Wexp": [1, 0, 1, 0], "activations": ["relu", "linear"]})
+    with pytest.raises(Exception, match="finite_number"):
+        run_onnx(model, [[None]], tmp_path)
+    assert np.isnan(run_c(model, [[None]], tmp_path)[0]).all()
+    with pytest.raises(RuntimeError, match="not a finite number"):
+        run_matlab(model, [[None]], tmp_path)
+    with pytest.raises(ValueError, match="#N/A"):
+        run_xlsx(model, [[None]], tmp_path)
+
+
 @pytest.fixture(scope="module")
 def committee():
     return make_model(mixed_table(), (64, 32), members=12, inputs=ALL, targets="load")
