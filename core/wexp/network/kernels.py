@@ -3,8 +3,6 @@
 `x` and `targets` have the shape (strips, features + 1, lanes). Each kernel adds to its output.
 """
 
-import numpy as np
-
 from wexp.arrays import Floats, Indices, Reals
 from wexp.network.jit import kernel
 from wexp.network.losses import backpropagate, score, through_outputs
@@ -20,7 +18,7 @@ from wexp.network.passes import (
     tile_of,
 )
 from wexp.network.products import correlate
-from wexp.network.simd import address, lanes, load, store, zeros
+from wexp.network.simd import address, lanes, load, store, variable, zeros
 
 # Longer tiles spread the cost of summing across lanes, which JᵀJ pays for each of its entries.
 JACOBIAN_STRIPS = 16
@@ -114,6 +112,6 @@ def add_normal_equations(
                             store(entry, d * load(below + (strip * depth + i) * width))
                             entry += width
                 below = tile_of(values, layers, layer, strips)
-            lower = np.bool_(True)
+            lower = variable(True)
             correlate(address(out), jacobian, size, stride, jacobian, size, stride, strips, lower)
         first += strips

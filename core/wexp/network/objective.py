@@ -49,7 +49,7 @@ class Objective:
         self.work = rows.count * forward_work(network)
         # By arithmetic: a pass forward, one back for each output, and JᵀJ's triangle.
         self.jacobian_evaluations = 1 + rows.n * (2 + network.D // 2)
-        self.poll: Callable[[], None] = lambda: None
+        self.poll: Callable[[], object] = lambda: None
         self._layouts: dict[tuple[object, ...], tuple[list[slice], Workspace]] = {}
 
     def penalty(self, wexp: Reals) -> Any:

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from wexp.arrays import Floats, Indices
+from wexp.arrays import Reals, Indices
 from wexp.network.activations import SOFTMAX, activation, through_slope
 from wexp.network.jit import inlined, kernel, routine
 from wexp.network.layout import Network
@@ -23,6 +23,7 @@ from wexp.network.simd import (
     store,
     total,
     totals,
+    variable,
     zeros,
     zeros_half,
 )
@@ -55,12 +56,12 @@ class OnlineLayout:
         self.strips = allocate(3 * (network.S[-1] + 1), np.float64)
 
 
-def _aligned_rows(length: int) -> Floats:
+def _aligned_rows(length: int) -> Reals:
     return allocate(length // 2, np.float64)[: 4 * length].reshape(4, length)
 
 
 @inlined
-def _forward(w: Pointer, layers: Indices, x: Pointer, features: Floats, all_layers: bool) -> None:
+def _forward(w: Pointer, layers: Indices, x: Pointer, features: Reals, all_layers: bool) -> None:
     for layer in range(len(layers)):
         depth, at = layers[layer, INPUTS], layers[layer, FIRST_FEATURE]
         y, row = address(features[_VALUES]) + at, w + layers[layer, FIRST_WEIGHT]
@@ -90,7 +91,7 @@ def _any_loss(
     z: Pointer, target: Pointer, delta: Pointer, n: int, kind: int, loss: int, tile: Pointer
 ) -> float:
     """One row's loss and δ from the last layer's sums, as a strip with that row in every lane."""
-    width, one = lanes(tile), np.int64(1)
+    width, one = lanes(tile), variable(1)
     targets, deltas = tile + (n + 1) * width, tile + 2 * (n + 1) * width
     for j in range(n):
         store(tile + j * width, zeros(tile) + z[j])
@@ -105,13 +106,13 @@ def _any_loss(
 
 @kernel
 def run_epochs(
-    parameters: Floats,
-    features: Floats,
-    strips: Floats,
+    parameters: Reals,
+    features: Reals,
+    strips: Reals,
     layers: Indices,
     loss: int,
-    x: Floats,
-    targets: Floats,
+    x: Reals,
+    targets: Reals,
     order: Indices,
     rate: float,
     momentum: float,

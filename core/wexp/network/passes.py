@@ -21,7 +21,7 @@ from wexp.network.activations import (
 from wexp.network.jit import inlined, routine
 from wexp.network.layout import Network
 from wexp.network.products import combine, correlate
-from wexp.network.simd import Pointer, Vector, lanes, load, store, zeros
+from wexp.network.simd import Pointer, Vector, lanes, load, store, variable, zeros
 
 TILE_STRIPS = 8
 
@@ -89,7 +89,7 @@ def forward(wexp: Pointer, layers: Indices, x: Pointer, strips: int, values: Poi
         tile = tile_of(values, layers, layer, strips)
         for strip in range(strips):
             out = tile + strip * (neurons + 1) * width
-            combine(out, neurons, weights, depth, np.int64(1), x + strip * depth * width, depth)
+            combine(out, neurons, weights, depth, variable(1), x + strip * depth * width, depth)
             store(out + neurons * width, zeros(x) - 1.0)
         if layer + 1 < len(layers):
             activate(tile, neurons, strips, layers[layer, KIND])
@@ -109,7 +109,7 @@ def backward(wexp: Pointer, layers: Indices, strips: int, values: Pointer, delta
             above = tile_of(deltas, layers, layer, strips) + strip * (neurons + 1) * width
             below = tile_of(deltas, layers, layer - 1, strips) + strip * (inputs + 1) * width
             y = tile_of(values, layers, layer - 1, strips) + strip * (inputs + 1) * width
-            combine(below, inputs, weights, np.int64(1), inputs + 1, above, neurons)
+            combine(below, inputs, weights, variable(1), inputs + 1, above, neurons)
             for i in range(inputs):
                 at = i * width
                 store(below + at, through_slope(load(below + at), load(y + at), kind))
@@ -126,5 +126,5 @@ def add_gradient(
         depth, neurons = layers[layer, INPUTS] + 1, layers[layer, NEURONS]
         out, delta = gradient + layers[layer, FIRST_WEIGHT], tile_of(deltas, layers, layer, strips)
         stride = (neurons + 1) * width
-        correlate(out, delta, neurons, stride, x, depth, depth * width, strips, np.bool_(False))
+        correlate(out, delta, neurons, stride, x, depth, depth * width, strips, variable(False))
         x = tile_of(values, layers, layer, strips)

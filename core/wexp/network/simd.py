@@ -109,6 +109,13 @@ def address(_: Any, array: Any) -> Any:
 
 
 @_primitive
+def variable(_: Any, constant: Any) -> Any:
+    """A constant as an ordinary value. Numba would compile a callee anew for each constant."""
+    kind = types.unliteral(constant)
+    return kind(kind), lambda context, builder, signature, values: values[0]
+
+
+@_primitive
 def lanes(_: Any, pointer: Any) -> Any:
     """How many of this pointer's elements fill a vector."""
     count = _vector_of(pointer.dtype).lanes
@@ -229,7 +236,7 @@ def totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         even, odd = [0, count, 2, count + 2], [1, count + 1, 3, count + 3]
-        ab, cd = merge(builder, *values[:2], even, odd), merge(builder, *values[2:], even, odd)
+        ab, cd = (merge(builder, values[k], values[k + 1], even, odd) for k in (0, 2))
         sums = merge(builder, ab, cd, [0, 1, count, count + 1], [2, 3, count + 2, count + 3])
         return sums if count == 4 else _add_halves(builder, sums)
 

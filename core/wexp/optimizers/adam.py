@@ -218,9 +218,9 @@ class Adam(Optimizer[AdamSettings, AdamState]):
         s = self.settings
         spent = (epoch + (np.arange(self.batches) + 0.5) / self.batches) / max(horizon, epoch + 1)
         falling = (spent - s.warmup) / (1 - s.warmup)
-        shape = {
-            "constant": lambda: np.ones_like(spent),
-            "linear": lambda: 1 - falling,
-            "cosine": lambda: (1 + np.cos(np.pi * falling)) / 2,
-        }[s.schedule]()
-        return s.learning_rate * np.where(falling < 0, spent / (s.warmup or 1), shape)
+        if s.schedule == "cosine":
+            shape = (1 + np.cos(np.pi * falling)) / 2
+        else:
+            shape = 1 - falling * (s.schedule == "linear")
+        rates: Floats = s.learning_rate * np.where(falling < 0, spent / (s.warmup or 1), shape)
+        return rates

@@ -8,7 +8,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, ClassVar, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -23,7 +23,7 @@ _SINGLE_PRECISION = 2e-7
 
 
 class LmSettings(Schema):
-    """Levenberg-Marquardt: the quickest way to a low squared error, up to a few thousand weights."""
+    """Levenberg-Marquardt: the quickest way to a low squared error, for D up to about 2,000."""
 
     mu: Annotated[float, Field(gt=0, le=1e12)] = 1e-3
     """The first damping, as a share of JᵀJ's largest entry."""
@@ -48,14 +48,14 @@ def factor(curvature: Floats, diagonal: Floats) -> Floats | None:
     matrix.reshape(-1)[:: len(matrix) + 1] += diagonal
     # LAPACK is column-major, so to it our lower triangle is the upper one.
     upper, failure = lapack.dpotrf(matrix.T, overwrite_a=1, clean=1)
-    return None if failure else upper  # type: ignore[no-any-return]
+    return None if failure else upper
 
 
 SettingsT = TypeVar("SettingsT", bound=LmSettings)
 
 
 class Lm(Optimizer[SettingsT, LmState]):
-    Settings: Any = LmSettings
+    Settings: ClassVar[type[LmSettings]] = LmSettings
     State = LmState
     losses = ("sse",)
     uses_blas = True

@@ -155,9 +155,7 @@ class Loop:
         if not state.loss < math.inf:
             return
         is_point = state.iterations % run.stride == 0
-        checked = None
-        if self.validation and (is_point or stop.patience):
-            checked = self.validation.loss(state.wexp.astype(np.float64))
+        checked = self._validate(state) if is_point or stop.patience else None
         if state.loss < run.lowest_loss:
             run.lowest_loss, run.lowest_loss_at = state.loss, state.iterations
         score = checked if stop.patience and checked is not None else state.loss
@@ -191,8 +189,11 @@ class Loop:
             and run.curve[-1].iteration < run.iterations
             and state.loss < math.inf
         ):
-            checked = self.validation and self.validation.loss(state.wexp.astype(np.float64))
+            checked = self._validate(state)
             run.curve.append(Point(run.iterations, run.evaluations, state.loss, checked))
+
+    def _validate(self, state: State) -> float | None:
+        return self.validation.loss(state.wexp.astype(np.float64)) if self.validation else None
 
     def _loss(self, wexp: Floats) -> float:
         return self.objective.loss(wexp) if np.isfinite(wexp).all() else math.inf
