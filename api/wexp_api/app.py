@@ -14,7 +14,18 @@ from wexp.errors import WexpError
 from wexp_api import openapi
 from wexp_api.gateway import Gateway
 from wexp_api.problems import respond_to
-from wexp_api.routers import datasets, health, jobs, models, names, optimizers, predict, v2
+from wexp_api.routers import (
+    datasets,
+    explanations,
+    health,
+    jobs,
+    models,
+    names,
+    optimizers,
+    predict,
+    studies,
+    v2,
+)
 from wexp_api.service import Service
 from wexp_store.database import Database
 from wexp_store.settings import Settings
@@ -27,6 +38,8 @@ ROUTERS = (
     models.router,
     names.router,
     predict.router,
+    explanations.router,
+    studies.router,
     v2.router,
     health.router,
 )

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, Literal
 
@@ -13,9 +12,10 @@ from starlette.types import Receive, Scope
 
 from wexp.data.encoder import Unseen
 from wexp.data.reading import ReadOptions
+from wexp.data.reading.arrow_stream import is_plain_stream
 from wexp.data.table import Table
 from wexp.data.writing import write_arrow, write_csv
-from wexp.errors import InputError, LimitError
+from wexp.errors import InputError
 from wexp.model import Model
 from wexp.prediction import Prediction
 from wexp_api.bodies import parse_json, read_json_bytes
@@ -31,8 +31,6 @@ Answer = tuple[bytes, Fields]
 
 CSV = "text/csv"
 ARROW = "application/vnd.apache.arrow.stream"
-
-_ARROW_STREAM_START = b"\xff\xff\xff\xff"
 
 
 class PredictRequest(InlineTable):
@@ -150,16 +148,11 @@ async def _from_upload(
 async def _read(
     service: Service, model: Model, upload: Upload, options: ReadOptions | None
 ) -> Table:
-    read = partial(model.read, upload.content, options, filename=upload.filename)
     content = upload.content
-    if (
-        isinstance(content, bytes)
-        and upload.size <= SMALL_BYTES
-        and content.startswith(_ARROW_STREAM_START)
-    ):
-        with suppress(LimitError):  # It was compressed, and is not small after all.
-            return read(limits=service.small_limits)
-    return await service.run(partial(read, limits=service.settings), upload.size)
+    read = partial(model.read, content, options, filename=upload.filename, limits=service.settings)
+    if isinstance(content, bytes) and len(content) <= SMALL_BYTES and is_plain_stream(content):
+        return read()  # There is nothing to parse, so a thread would cost more than the work.
+    return await service.run(read, upload.size)
 
 
 async def _receive_all(receive: Receive) -> bytes:

@@ -70,7 +70,8 @@ class _StrictRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
         fields = get_flat_params(self.dependant)
-        options = [field.alias for field in fields if isinstance(field.field_info, params.Query)]
+        elsewhere = (params.Path, params.Header, params.Cookie)
+        options = [field.alias for field in fields if not isinstance(field.field_info, elsewhere)]
 
         async def handle_strictly(request: Request) -> Response:
             refuse_unknown_options(request.query_params, options)

@@ -18,7 +18,6 @@ Result = TypeVar("Result")
 SMALL_BYTES = 256 * 1024
 _LARGE_BYTES = 4 * MIB
 _LARGE_AT_ONCE = 2
-_SMALL = {"max_unpacked_bytes": MIB, "max_cells": 100_000, "max_columns": 256}
 
 
 class Service:
@@ -29,10 +28,6 @@ class Service:
         """Tells the workers that a job waits."""
         self.models = ModelCache(database, settings.model_cache_bytes)
         self.metrics = Metrics(database)
-        self.small_limits = settings.model_copy(
-            update={name: min(most, getattr(settings, name)) for name, most in _SMALL.items()}
-        )
-        """For a table that is read on the event loop."""
         self.is_closing = False
         self._large = anyio.CapacityLimiter(_LARGE_AT_ONCE)
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import structlog
 from fastapi import Body, Request, Response
 from fastapi.responses import StreamingResponse
-from fastapi.sse import EventSourceResponse, format_sse_event
+from fastapi.sse import format_sse_event
 
 from wexp.errors import LimitError
 from wexp.record import Progress
@@ -40,6 +40,7 @@ _EXAMPLES = examples(
         "seed": 7,
     },
 )
+_EVENT_STREAM = "text/event-stream"
 _EVENT_SECONDS = 0.1
 _KEEP_ALIVE_SECONDS = 15
 
@@ -128,12 +129,16 @@ def get_job_spec(service: CurrentService, id: str) -> Spec:
     return Spec.parse(jobs.spec_of(service.database, id))
 
 
-@router.get("/{id}/events", response_class=EventSourceResponse)
+@router.get(
+    "/{id}/events",
+    response_class=StreamingResponse,
+    responses={200: {"content": {_EVENT_STREAM: {}}}},
+)
 async def get_job_events(service: CurrentService, id: str) -> Response:
     """Server-sent events that each hold the job: `progress` when it changes, then one `end`."""
     events = _events(service, await _wait(service, id, 0))
     headers = {"cache-control": "no-cache", "x-accel-buffering": "no"}
-    return StreamingResponse(events, headers=headers, media_type=EventSourceResponse.media_type)
+    return StreamingResponse(events, headers=headers, media_type=_EVENT_STREAM)
 
 
 @router.post("/{id}/cancel")
@@ -188,7 +193,7 @@ def _submit(service: Service, request: JobRequest, idempotency: Idempotency | No
 
 
 async def _wait(service: Service, job_id: str, seconds: float) -> jobs.Job:
-    job = await jobs.wait(service.database, job_id, seconds)
+    job = await jobs.wait(service.database, job_id, min(seconds, service.settings.max_wait_seconds))
     if job.model_id and job.model_name:
         # Whoever learns that the job succeeded may use its name in the very next request.
         service.models.expire(job.model_name)

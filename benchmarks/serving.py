@@ -1,0 +1,257 @@
+"""POST /predict against other servers, measured with wrk. It needs Linux and two cores.
+
+throughput  Each server in turn on one core, and wrk on another.
+latency     The 99th percentile for one row, idle and while every worker trains.
+memory      The API's resident memory over a million requests (about a minute more).
+"""
+
+import argparse
+import io
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import httpx
+import numpy as np
+import polars as pl
+
+from benchmarks.serving_peers import MLSERVER_RUNTIME, fit, make_rows
+from tests.support.processes import eventually, free_port
+from tests.support.service import Service
+
+ARROW = "application/vnd.apache.arrow.stream"
+CORES = sorted(os.sched_getaffinity(0))
+INPUTS = [f"x{number}" for number in range(1, 9)]
+# The test helper's own choices give way to the product's defaults.
+DEFAULTS = {"worker_niceness": None}
+
+WRK_SCRIPT = """
+wrk.method = "POST"
+wrk.body = io.open("{body}", "rb"):read("*a")
+wrk.headers["Content-Type"] = "{media_type}"
+function done(summary, latency)
+  local e = summary.errors
+  print("result", summary.requests, summary.duration, latency:percentile(99),
+        e.connect + e.read + e.write + e.status + e.timeout)
+end
+"""
+
+
+@dataclass
+class Call:
+    url: str
+    body: bytes
+    media_type: str = "application/json"
+
+    def predictions(self):
+        headers = {"content-type": self.media_type}
+        reply = httpx.post(
+            self.url, content=self.body, headers=headers, timeout=60, trust_env=False
+        )
+        reply.raise_for_status()
+        if self.media_type == ARROW:
+            return pl.read_ipc_stream(reply.content).to_series().to_numpy()
+        return reply.json().get("predictions") or reply.json()["outputs"][0]["data"]
+
+    def load(self, folder, seconds, connections=16):
+        """The number of requests, the rate, and the 99th percentile in microseconds."""
+        body, script = folder / "body", folder / "post.lua"
+        body.write_bytes(self.body)
+        script.write_text(WRK_SCRIPT.format(body=body, media_type=self.media_type))
+        command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", script, self.url]
+        output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+        count, microseconds, p99, errors = map(float, re.search("result(.*)", output)[1].split())
+        assert not errors, output
+        return count, count / microseconds * 1e6, p99
+
+
+def as_json(content):
+    return json.dumps(content, separators=(",", ":")).encode()
+
+
+def json_call(url, rows):
+    return Call(url, as_json({"model": "bench", "rows": rows.tolist()}))
+
+
+@contextmanager
+def on_cores(*cores):
+    """Processes that start within keep these cores."""
+    os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, CORES)
+
+
+@contextmanager
+def wexp(folder, pipeline, **settings):
+    """A server that holds the peers' network under the name `bench`."""
+    scaler, network = pipeline
+    request = {
+        "layout": "sklearn",
+        "weights": [matrix.tolist() for matrix in network.coefs_],
+        "biases": [vector.tolist() for vector in network.intercepts_],
+        "activations": [network.activation, "identity"],
+        "inputs": INPUTS,
+        "scaling": {
+            "inputs": {"low": list(scaler.data_min_), "high": list(scaler.data_max_), "to": [0, 1]}
+        },
+    }
+    with Service(folder, **DEFAULTS | settings) as service:
+        service.client.post("/models?name=bench", json=request).raise_for_status()
+        service.wait_for_workers()
+        yield service
+
+
+@contextmanager
+def peer(command, ready_url, folder):
+    def is_ready():
+        assert process.poll() is None, (folder / "peer.log").read_text()
+        with suppress(httpx.TransportError):
+            return httpx.get(ready_url, trust_env=False).is_success
+
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    with (folder / "peer.log").open("w") as log:
+        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+    try:
+        eventually(is_ready, "a peer")
+        yield
+    finally:
+        process.kill()
+        process.wait()
+
+
+def start_fastapi(stack, folder):
+    port = free_port()
+    command = [sys.executable, "-m", "uvicorn", "--factory", "benchmarks.serving_peers:create_app"]
+    options = ["--port", str(port), "--no-access-log", "--no-proxy-headers", "--no-server-header"]
+    stack.enter_context(peer(command + options, f"http://127.0.0.1:{port}/docs", folder))
+    return f"http://127.0.0.1:{port}"
+
+
+def start_mlserver(stack, folder, program):
+    """Inference in the server's own process and no metrics, which is its quickest on one core."""
+    folder = folder / "mlserver"
+    folder.mkdir()
+    port = free_port()
+    settings = {"host": "127.0.0.1", "http_port": port, "grpc_port": free_port()}
+    settings |= {
+        "parallel_workers": 0,
+        "debug": False,
+        "metrics_endpoint": None,
+        "gzip_enabled": False,
+    }
+    (folder / "settings.json").write_text(json.dumps(settings))
+    model = {"name": "bench", "implementation": "runtime.Runtime"}
+    (folder / "model-settings.json").write_text(json.dumps(model))
+    (folder / "runtime.py").write_text(MLSERVER_RUNTIME)
+    url = f"http://127.0.0.1:{port}/v2/models/bench"
+    stack.enter_context(peer([program, "start", "."], f"{url}/ready", folder))
+    return f"{url}/infer"
+
+
+def throughput(folder, pipeline, arguments):
+    with ExitStack() as stack:
+        with on_cores(CORES[0]):
+            ours = stack.enter_context(wexp(folder, pipeline)).url
+            fastapi = start_fastapi(stack, folder)
+            mlserver = arguments.mlserver and start_mlserver(stack, folder, arguments.mlserver)
+        stack.enter_context(on_cores(CORES[1]))
+        for count in (1, 1000):
+            rows = make_rows(count)
+            calls = {"Wexp, JSON": json_call(f"{ours}/predict", rows)}
+            if count > 1:
+                stream = io.BytesIO()
+                pl.DataFrame(rows, INPUTS).write_ipc_stream(stream)
+                url = f"{ours}/predict?model=bench&format=arrow"
+                calls["Wexp, Arrow"] = Call(url, stream.getvalue(), ARROW)
+            calls["FastAPI, onnxruntime"] = json_call(f"{fastapi}/onnxruntime", rows)
+            calls["FastAPI, onnxruntime, unvalidated"] = json_call(f"{fastapi}/unchecked", rows)
+            calls["FastAPI, scikit-learn"] = json_call(f"{fastapi}/sklearn", rows)
+            if mlserver:
+                tensor = {"name": "x", "shape": rows.shape, "datatype": "FP64"}
+                body = as_json({"inputs": [tensor | {"data": rows.ravel().tolist()}]})
+                calls["MLServer, scikit-learn"] = Call(mlserver, body)
+            for call in calls.values():  # onnxruntime works in float32.
+                np.testing.assert_allclose(call.predictions(), pipeline.predict(rows), atol=1e-4)
+            compare(f"{count:,} × 8", calls, folder, arguments)
+
+
+def compare(title, calls, folder, arguments):
+    rates = {name: [] for name in calls}
+    for _ in range(arguments.rounds):
+        for name, call in calls.items():
+            rates[name].append(call.load(folder, arguments.seconds)[1])
+    ours = [name for name in calls if name.startswith("Wexp")]
+    print(f"\n{title:36}requests/s" + "".join(f"{name + ' over it':>24}" for name in ours))
+    for name, theirs in rates.items():
+        ratios = [] if name in ours else [np.divide(rates[own], theirs) for own in ours]
+        print(f"{name:36}{median(theirs):10,.0f}" + "".join(f"{spread(r):>24}" for r in ratios))
+
+
+def spread(ratios):
+    return f"{median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})"
+
+
+def latency(folder, pipeline, arguments):
+    with wexp(folder, pipeline, workers=len(CORES)) as service:
+        client, call = service.client, json_call(f"{service.url}/predict", make_rows(1))
+        table = pl.DataFrame(make_rows(20_000), INPUTS).write_csv()
+        dataset = client.post("/datasets", content=table).json()["id"]
+        job = {"dataset": dataset, "optimizer": "pso", "stop": {"max_iterations": 10**9}}
+        call.predictions()
+        idle, busy = [], []
+        for _ in range(arguments.rounds):
+            idle.append(call.load(folder, arguments.seconds, connections=1)[2])
+            paths = [client.post("/jobs", json=job).headers["location"] for _ in CORES]
+            for path in paths:
+                eventually(lambda path=path: client.get(path).json()["progress"], "training")
+            busy.append(call.load(folder, arguments.seconds, connections=1)[2])
+            for path in paths:
+                assert client.post(f"{path}/stop?wait=60").json()["status"] == "succeeded"
+    print(f"\n99th percentile: {median(idle):.0f} µs idle, {median(busy):.0f} µs while ", end="")
+    print(f"{len(CORES)} workers train: {spread(np.divide(busy, idle))}")
+
+
+def memory(folder, pipeline, arguments):
+    with wexp(folder, pipeline) as service:
+        call, done = json_call(f"{service.url}/predict", make_rows(1)), 0
+        call.predictions()
+        print()
+        while done < 1_000_000:
+            done += call.load(folder, 5)[0]
+            resident = service.api.process.memory_info().rss / 2**20
+            print(f"{done:11,.0f} requests: {resident:.1f} MiB")
+
+
+def main():
+    parts = {"throughput": throughput, "latency": latency, "memory": memory}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--parts", nargs="+", choices=parts, default=["throughput", "latency"])
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=int, default=1, help="of each measurement")
+    parser.add_argument(
+        "--mlserver",
+        type=os.path.abspath,
+        help="the mlserver program of another environment, which has mlserver-sklearn",
+    )
+    arguments = parser.parse_args()
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # They can slow the peers' NumPy.
+        os.environ.pop(name, None)
+    pipeline = fit()
+    for name in arguments.parts:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](Path(folder), pipeline, arguments)
+
+
+if __name__ == "__main__":
+    main()
