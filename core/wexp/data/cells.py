@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from math import isnan
 from typing import Literal
+from unicodedata import is_normalized
 
 import polars as pl
 
@@ -34,6 +35,11 @@ _PLAIN_DECIMAL = r"^-?(0|[1-9][0-9]*)\.[0-9]+([eE][+-]?[0-9]+)?$"
 _LARGEST_WHOLE_LABEL = 1e18
 
 
+def unnamed(series: pl.Series) -> pl.Series:
+    """The series without a name such as ^x$, which Polars would take for a pattern."""
+    return series.alias("") if series.name.startswith("^") else series
+
+
 def is_gap(text: pl.Series, markers: Collection[str] = GAPS_IN_NUMBERS) -> pl.Series:
     """Which cells of a stripped text column are missing."""
     return text.str.to_lowercase().is_in(list(markers)).fill_null(True)
@@ -52,8 +58,8 @@ def is_plain_words(text: pl.Series) -> bool:
         text = text.unique()
     words = set(text.to_list()) - {None} if len(text) <= _SHORT_COLUMN else set()
     return bool(words) and all(
-        word.isascii()
-        and word[:1].isalpha()
+        word[:1].isalpha()
+        and is_normalized("NFC", word)
         and word[-1] not in PADDING
         and word.lower() not in _NOT_WORDS
         for word in words
@@ -70,6 +76,10 @@ def parse_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 def to_numbers(series: pl.Series) -> pl.Series:
     """The column as Float64, with null for a missing cell. A stray cell is an error."""
+    return _numbers(unnamed(series), series.name).alias(series.name)
+
+
+def _numbers(series: pl.Series, name: str) -> pl.Series:
     if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null):
         return without_nan(series.cast(pl.Float64))
     text = series.cast(pl.String)
@@ -84,10 +94,10 @@ def to_numbers(series: pl.Series) -> pl.Series:
         return numbers.fill_null(flags)
     position = (strays if unexplained.is_empty() else unexplained)[0]
     raise InputError(
-        f"Row {position + 1}, column {series.name!r}: {text[position]!r:.80} is not a number. "
+        f"Row {position + 1}, column {name!r}: {text[position]!r:.80} is not a number. "
         "Correct it, or list it under the reading option `missing`.",
         row=position + 1,
-        column=series.name,
+        column=name,
         value=text[position],
     )
 
@@ -97,6 +107,10 @@ def to_labels(series: pl.Series, known: Collection[str] | None = None) -> pl.Ser
 
     Given a model's `known` categories, a marker such as "NA" is missing unless it is one of them.
     """
+    return _labels(unnamed(series), known).alias(series.name)
+
+
+def _labels(series: pl.Series, known: Collection[str] | None) -> pl.Series:
     if series.dtype.is_float():
         return _number_labels(series.cast(pl.Float64))
     text = series.cast(pl.String)
@@ -135,7 +149,7 @@ def column_type(series: pl.Series) -> ColumnType:
         return "date"
     if series.dtype.is_numeric() or series.dtype == pl.Null:
         return "number"
-    text = series.cast(pl.String)
+    text = unnamed(series).cast(pl.String)
     if is_plain_words(text):
         return "text"
     # Dates stay text when their order of day and month is in doubt, or some cell is no date.

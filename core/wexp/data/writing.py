@@ -4,6 +4,8 @@ from io import BytesIO
 
 import polars as pl
 
+from wexp.data.cells import unnamed
+
 # What a spreadsheet would run, unless the whole cell is a number such as -1.5.
 _FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
 _SIGNED_NUMBER = r"^[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
@@ -12,7 +14,7 @@ _SIGNED_NUMBER = r"^[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 def write_csv(frame: pl.DataFrame) -> bytes:
     """UTF-8 CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = [
-        _defuse(column.cast(pl.String))
+        _defuse(unnamed(column).cast(pl.String)).alias(column.name)
         for column in frame
         if column.dtype in (pl.String, pl.Categorical, pl.Enum)
     ]
@@ -35,7 +37,7 @@ def _defuse(text: pl.Series) -> pl.Series:
     risky = text.str.contains(_FORMULA_START) & ~text.str.contains(_SIGNED_NUMBER)
     if not risky.any():
         return text
-    return ("'" + text).zip_with(risky.fill_null(False), text).alias(text.name)
+    return ("'" + text).zip_with(risky.fill_null(False), text)
 
 
 def _quote(name: str) -> str:

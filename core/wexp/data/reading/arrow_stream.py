@@ -37,7 +37,7 @@ def is_plain_stream(data: bytes) -> bool:
 
 @lru_cache(maxsize=64)
 def _body_size(message: bytes) -> int:
-    """The bytes that follow the message, or -1 if it is not plain. Clients repeat their messages."""
+    """The bytes that follow a message, or -1 if it is not plain. Clients repeat their messages."""
     root = _UINT(message, 0)[0]
     kind, header = message[_slot(message, root, 1)], _follow(message, root, 2)
     body = _LONG(message, at)[0] if (at := _slot(message, root, 3)) else 0

@@ -38,11 +38,13 @@ def assemble(
     labels = [*(names or ()), *[""] * (len(columns) - len(names or ()))]
     if is_grid:
         labels = [unicodedata.normalize("NFC", _BLANKS.sub(" ", label)) for label in labels]
-    pairs = [
-        (label, column)
-        for label, column in zip(labels, columns, strict=True)
-        if label or not is_grid or not _is_empty(column)
-    ]
+    pairs = list(zip(labels, columns, strict=True))
+    if is_grid:
+        used = [j for j, (label, column) in enumerate(pairs) if label or not _is_empty(column)]
+        # Without names a column is known by its position, so one between others has to stay.
+        pairs = (
+            pairs[used[0] : used[-1] + 1] if used and names is None else [pairs[j] for j in used]
+        )
     if names is not None and len(pairs) > 1:
         pairs = [
             (label, column)
@@ -57,6 +59,10 @@ def assemble(
     del pairs, columns[:]  # so that each text column is freed as its numbers take its place
     typed = type_columns(named, context)
     return pl.DataFrame([c if c.name == name else c.alias(name) for name, c in typed.items()])
+
+
+def are_plain_names(names: list[str]) -> bool:
+    return not (any(map(_INDEX_NAME.fullmatch, names)) or _UNSTORABLE.search("".join(names)))
 
 
 def _is_empty(column: pl.Series) -> bool:

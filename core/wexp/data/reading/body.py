@@ -1,7 +1,7 @@
 """The rows of delimited text, parsed by Polars.
 
 Columns that begin as plain numbers are parsed as such, which is the quick way. If a later cell
-does not agree, the rows are read again as text, so the outcome never rests on the first rows.
+does not agree, that column is read again as text, so the outcome never rests on the first rows.
 """
 
 import re
@@ -20,6 +20,8 @@ from wexp.data.reading.survey import survey
 from wexp.errors import InputError
 
 _SAMPLE_ROWS = 24
+_MOST_RETRIES = 2
+_BLAMED_COLUMN = re.compile(r"at column '([0-9]+)'")
 _PLAIN_LINES = {mark: re.compile(f"({plain(mark)}\n)*+") for mark in ".,"}
 _FRACTION = re.compile("[.,][0-9]*[1-9]\n")
 
@@ -63,24 +65,21 @@ class _Plan:
         self.whole: set[int] = set()
         self.markers: dict[int, str] = {}
         sample = sample[:: len(sample) // _SAMPLE_ROWS + 1]
-        self.shown = {
-            mark_shown(cell)
-            for row in sample[:3]
-            for cell in row[:100]
-            if "," in cell or "." in cell
-        }
+        columns = list(zip(*sample, strict=True))[:width]
+        shown = [_first_mark(cells) for cells in columns]
+        self.shown = set(shown)
         self.mark = context.options.decimal or ("," if "," in self.shown else ".")
         kept = {marker.lower() for marker in context.options.keep}
         gaps = GAPS_IN_NUMBERS - kept
-        for j, cells in enumerate(list(zip(*sample, strict=True))[:width]):
+        for j, cells in enumerate(columns):
             if context.text_columns and not (names and self._binds_plainly(names, j)):
                 continue
             markers = {cell for cell in cells if cell and cell.lower() in gaps}
             numbers = "".join(cell + "\n" for cell in cells if cell and cell not in markers)
             if not numbers or len(markers) > 1 or not _PLAIN_LINES[self.mark].fullmatch(numbers):
                 continue
-            # Until a cell shows the point to be the decimal mark, 1.234 may mean a thousand.
-            if "." in numbers and "." not in self.shown and not context.options.decimal:
+            # Until a cell shows which mark is the decimal one, 1.234 may mean a thousand.
+            if self.mark in numbers and shown[j] != self.mark and not context.options.decimal:
                 continue
             self.numeric.add(j)
             self.markers.update((j, marker) for marker in markers)
@@ -103,9 +102,9 @@ class _Plan:
         if not found.is_regular(self.width) or found.blank_lines > found.lines * 0.6 + 1000:
             return None
         # Polars takes the width from the first line, and "x^" for the start of a compressed file.
-        if data.startswith((b"\n", b"\r"), offset) or data.startswith((b"x^", b"x\x01")):
-            if data.startswith(b"x"):
-                return self.read(b"\n" + data, offset + 1, line + 1, separator)
+        if data.startswith((b"x^", b"x\x01")):
+            return self.read(b"\n" + data, offset + 1, line + 1, separator)
+        if data.startswith((b"\n", b"\r"), offset):
             return None
         numeric = self.numeric - self.whole if found.has_leading_zero else self.numeric
         markers = self.markers
@@ -113,21 +112,35 @@ class _Plan:
             unseen = [m for m in ("NA", "?") if numeric and data.find(m[0].encode(), offset) >= 0]
             usual = next(iter([*markers.values(), *unseen]), None)
             markers = {j: markers.get(j, usual) for j in numeric} if usual else {}
-        for attempt in [numeric, set()] if numeric else [numeric]:
-            nulls = {j: marker for j, marker in markers.items() if j in attempt}
+        failures = 0
+        while True:
+            nulls = {j: marker for j, marker in markers.items() if j in numeric}
             try:
-                columns = self._parse(data, line, separator, attempt, nulls)
-            except pl.exceptions.PolarsError:
+                columns = self._parse(data, line, separator, numeric, nulls)
+            except pl.exceptions.PolarsError as error:
+                if not numeric:
+                    return None
+                failures += 1
+                blamed = _BLAMED_COLUMN.search(str(error))
+                is_hopeless = failures > _MOST_RETRIES
+                numeric = set() if is_hopeless or not blamed else numeric - {int(blamed[1])}
                 continue
             empty = _empty_rows(columns)
             # A row of "NA" is a row of data, but once parsed it looks like an empty one.
             if nulls and empty is not None and empty.sum() > found.blank_lines:
+                numeric = set()
                 continue
-            if self._make_whole(columns, attempt & self.whole):
-                if attempt:
-                    self.context.marks.update({self.mark} & self.shown)
-                return self._without(columns, empty)
-        return None
+            # Past this size a float has dropped digits of a whole number.
+            if inexact := {
+                j for j in numeric & self.whole if largest(columns[j]) >= EXACT_IN_FLOAT
+            }:
+                numeric = numeric - inexact
+                continue
+            for j in numeric & self.whole:
+                columns[j] = whole_if_possible(without_nan(columns[j]))
+            if numeric:
+                self.context.marks.update({self.mark} & self.shown)
+            return self._without(columns, empty)
 
     def _parse(
         self, data: bytes, line: int, separator: str, numeric: set[int], nulls: dict[int, str]
@@ -142,15 +155,6 @@ class _Plan:
             decimal_comma=self.mark == "," and bool(numeric),
         ).get_columns()
 
-    @staticmethod
-    def _make_whole(columns: list[pl.Series], which: set[int]) -> bool:
-        """False if some number was too long for a float to have kept all its digits."""
-        for j in which:
-            if largest(columns[j]) >= EXACT_IN_FLOAT:
-                return False
-            columns[j] = whole_if_possible(without_nan(columns[j]))
-        return True
-
     def _without(self, columns: list[pl.Series], empty: pl.Series | None) -> list[pl.Series]:
         if empty is None:
             return columns
@@ -160,6 +164,10 @@ class _Plan:
             return [column.head(height) for column in columns]
         self.context.warn(f"Empty rows among the data were left out: {height - len(filled):,}.")
         return pl.DataFrame(columns).filter(~empty).get_columns()
+
+
+def _first_mark(cells: tuple[str, ...]) -> str | None:
+    return next(filter(None, (mark_shown(c) for c in cells if "." in c or "," in c)), None)
 
 
 def _empty_rows(columns: list[pl.Series]) -> pl.Series | None:

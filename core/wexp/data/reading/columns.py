@@ -16,7 +16,7 @@ from wexp.data.cells import (
 )
 from wexp.data.reading.context import Context
 from wexp.data.reading.dates import is_date, parse_dates
-from wexp.data.reading.notation import WrittenNumbers, is_number, mark_shown
+from wexp.data.reading.notation import WrittenNumbers, is_number, mark_shown, plain
 
 EXACT_IN_FLOAT = 2**53
 _FEW = 1000
@@ -183,8 +183,8 @@ def _read_numbers(text: pl.Series, name: str, context: Context) -> pl.Series:
 
 
 def _missing_numbers(context: Context) -> list[float]:
-    codes = pl.Series([code.replace(",", ".") for code in context.options.missing], dtype=pl.String)
-    return codes.cast(pl.Float64, strict=False).drop_nulls().to_list() if len(codes) else []
+    codes = [code.replace(",", ".") for code in context.options.missing]
+    return [float(code) for code in codes if re.fullmatch(f"{plain('.')}|[+-]?[iI]nf", code)]
 
 
 def _mark_missing(column: pl.Series, codes: list[float]) -> pl.Series:

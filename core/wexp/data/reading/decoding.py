@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+from collections.abc import Iterator
 
 from wexp.data.reading.context import Context
 from wexp.errors import InputError
@@ -22,9 +23,14 @@ def to_utf8(data: bytes, context: Context) -> bytes:
         if not encoding.startswith("utf"):
             context.warn(f"The text was read as {encoding}. If it looks wrong, set `encoding`.")
     context.applied["encoding"] = encoding or "utf-8"
-    if encoding is None and not (b"\r" in data and _has_bare_return(data)):
+    is_ready = encoding in (None, "utf-8") and not data.startswith(codecs.BOM_UTF8)
+    if is_ready and not (b"\r" in data and _has_bare_return(data)):
+        for _ in _decode(data, encoding) if encoding else ():
+            pass  # checked, not copied
         return data
-    return _transcode(data, encoding or "ascii")
+    utf8 = io.BytesIO()
+    utf8.writelines(_decode(data, encoding or "ascii"))
+    return utf8.getvalue()
 
 
 def _has_bare_return(data: bytes) -> bool:
@@ -66,17 +72,15 @@ def _detect(evidence: bytes) -> str:
     return codecs.lookup(encoding).name
 
 
-def _transcode(data: bytes, encoding: str) -> bytes:
+def _decode(data: bytes, encoding: str) -> Iterator[bytes]:
     text = io.TextIOWrapper(io.BytesIO(data), encoding)
-    utf8 = io.BytesIO()
     try:
-        utf8.write(text.read(1).removeprefix("\ufeff").encode())
+        yield text.read(1).removeprefix("\ufeff").encode()
         while chunk := text.read(_CHUNK):
-            utf8.write(chunk.encode())
+            yield chunk.encode()
     except UnicodeError as error:
         raise InputError(
             f"The file is not valid {encoding} throughout ({getattr(error, 'reason', error)}). "
             "Set `encoding`, or save it as UTF-8.",
             field="encoding",
         ) from None
-    return utf8.getvalue()

@@ -16,7 +16,7 @@ from wexp.data.reading.separators import find_separator
 from wexp.data.reading.trimming import drop_footer
 from wexp.errors import InputError
 
-_HEAD_LINES = 200
+_HEAD_LINES = 120
 _HEAD_BYTES = 1 << 20
 _LEAST_HEAD_LINES = 8
 _SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?\r?\n')
@@ -126,6 +126,6 @@ def _refuse_split_decimals(above: Row, sample: list[Row]) -> None:
     if len(above) == 1 and above[0] and halves:
         raise InputError(
             f"Under {above[0]!r:.80} is either one column with decimal commas or two columns "
-            "without names. Set `decimal` to ',' for the first or `separator` to ',' for the second.",
+            "without names. Set `decimal` to ',' for the first, or `separator` for the second.",
             field="decimal",
         )

@@ -12,7 +12,7 @@ from wexp.data.reading.decoding import to_utf8
 from wexp.data.reading.delimited import read_sheet, read_text
 from wexp.data.reading.isolation import damaged, unpack
 from wexp.data.reading.json_rows import is_json, read_json
-from wexp.data.reading.memory import read_columns, read_memory
+from wexp.data.reading.memory import read_columns, read_frame, read_memory
 from wexp.errors import InputError
 
 _UNPACK = "is a compressed archive. Unpack it, and give the table inside."
@@ -32,13 +32,14 @@ _MAT_4 = re.compile(rb"[\0-\x34]\0\0\0.{8}[\0\1]\0\0\0[\2-\x40]\0\0\0[A-Za-z]", 
 def read_file(data: bytes, filename: str | None, context: Context) -> pl.DataFrame:
     kind = context.applied["format"] = _binary_format(data)
     if kind in ("arrow", "parquet"):
-        return read_memory(_read_columnar(data, context), context)
+        return read_frame(_read_columnar(data, context), context)
     if kind == "mat":
         return _read_matlab(data, context)
     if kind:
         return read_sheet(unpack("workbook", data, context), context)
 
     text = to_utf8(data, context)
+    del data  # a large file is not held twice
     if _MARKUP.match(text):
         raise InputError(
             "The file is HTML or XML. Open it in a spreadsheet and save it as xlsx or CSV."

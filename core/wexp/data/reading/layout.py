@@ -57,8 +57,8 @@ def find_layout(rows: list[Row], context: Context) -> Layout:
         names, body = rows[top], top + 1
     if above := [row for row in rows[:top] if any(row)]:
         context.warn(
-            f"{len(above)} row{'s' * (len(above) > 1)} above the table, from {quote_row(above[0])}, "
-            "did not count as data. If that is wrong, set `skip_rows`."
+            f"Rows above the table were left out: {len(above)}, from {quote_row(above[0])} on. "
+            "If that is wrong, set `skip_rows`."
         )
     if names:
         names = [re.sub("^# ", "", names[0]), *names[1:]]
@@ -181,8 +181,8 @@ class _Shape:
         if start != candidates[0] and any(self.rows[start - 1]):
             start = candidates[0]
         run = [start]
-        while run[-1] + 1 in wordy and len(run) < _MOST_HEADER_ROWS:
-            if not self._may_follow_names(self.rows[run[-1] + 1]):
+        for row in self.rows[start + 1 : start + _MOST_HEADER_ROWS]:
+            if not self._may_follow_names(row):
                 break
             run.append(run[-1] + 1)
         return [start - 1, *run] if start - 1 in wordy and start - 1 not in wide else run
@@ -191,9 +191,12 @@ class _Shape:
         words, values = self._count(row)
         if words > 1:
             return words >= 3 * values
-        # One word alone is more likely a stray cell than a unit, unless nothing else is there.
         others = [cell for cell in row if self._kind(cell) != "gap"]
-        return all(map(_BRACKETED.fullmatch, others)) or len(others) == 1 < self.typical
+        if not others:
+            return set(row) - {""} == {"-"}  # the unit of a pure number
+        # One word alone is more likely a stray cell than a unit, unless nothing else is there.
+        is_alone = len(others) == 1 < self.typical
+        return words == 1 and (is_alone or all(map(_BRACKETED.fullmatch, others)))
 
     def best_names(self, header: list[int]) -> int:
         """The first header row, unless it only names groups of the columns in the next."""

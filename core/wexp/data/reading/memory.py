@@ -1,12 +1,14 @@
 """Tables that are already in memory: frames, arrays, and rows or columns of Python values."""
 
 from collections.abc import Mapping
+from math import isnan
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from wexp.data.reading.assembly import assemble, no_rows
+from wexp.data.cells import unnamed
+from wexp.data.reading.assembly import are_plain_names, assemble, no_rows
 from wexp.data.reading.context import Context
 from wexp.data.reading.notation import is_number
 from wexp.data.reading.size import check_unpacked
@@ -21,6 +23,19 @@ def read_memory(source: Any, context: Context) -> pl.DataFrame:
     return read_columns(columns, names, context)
 
 
+def read_frame(frame: pl.DataFrame, context: Context) -> pl.DataFrame:
+    """A frame of floats with no NaN is a table as it stands, which spares prediction some time."""
+    options = context.options
+    if frame.height and not (options.missing or options.transpose or options.skip_rows):
+        context.check_shape(*frame.shape)
+        columns = frame.get_columns()
+        is_clean = all(isinstance(c.dtype, pl.Float64) and not isnan(c.sum()) for c in columns)
+        if is_clean and columns and are_plain_names(frame.columns):
+            context.applied["header"] = True
+            return frame
+    return read_memory(frame, context)
+
+
 def read_columns(columns: list[Any], names: list[str] | None, context: Context) -> pl.DataFrame:
     """Read columns that are each a Series, an array or a list."""
     context.check_shape(max(map(len, columns), default=0), len(columns))
@@ -32,7 +47,7 @@ def read_columns(columns: list[Any], names: list[str] | None, context: Context) 
                 f"Column {name!r} has {len(values)} values where the first has {len(columns[0])}.",
                 column=name,
             )
-        column = narrow(to_series(values, name))
+        column = narrow(unnamed(to_series(values, name)))
         if column is None:
             context.warn(f"Column {name!r} was left out, since its cells are not single values.")
         else:

@@ -65,10 +65,9 @@ class WrittenNumbers:
             return cls(text)
         parts = text.str.extract_groups(_UNIT).struct.unnest().get_columns()
         units = (parts[0] + parts[2].fill_null("")).str.strip_chars().drop_nulls()
-        if len(units) == filled and units.n_unique() == 1:
-            if parts[1].str.contains(_NUMBER.pattern).all():
-                return cls(parts[1], units[0])
-        return None
+        if len(units) < filled or units.n_unique() != 1:
+            return None
+        return cls(parts[1], units[0]) if parts[1].str.contains(_NUMBER.pattern).all() else None
 
     @property
     def mark(self) -> str | None:
@@ -93,13 +92,18 @@ class WrittenNumbers:
         with_comma = doubtful & self.text.str.contains(",", literal=True)
         position = (with_comma if with_comma.any() else doubtful).arg_true()[0]
         cell = self.text[position]
-        if "," not in cell and context.marks != {","}:
-            return "."
+        written = "," if "," in cell else "."
+        # Beside 955, the cell 1.360 looks like a thousand whatever the other columns do.
+        looks_grouped = self.text.str.contains("^-?[1-9][0-9]{2}$").any()
+        if written == "." and context.marks != {","}:
+            is_usual = context.marks or context.applied.get("separator") not in (";", "\t")
+            if is_usual or not looks_grouped:
+                return "."
         where = f"Row {position + 1}, column {name!r}: {cell!r}"
-        if len(context.marks) != 1:
+        if len(context.marks) != 1 or (looks_grouped and written in context.marks):
             raise InputError(
-                f"{where} could hold a decimal comma or a thousands comma. "
-                "Set `decimal` to ',' for the first or '.' for the second.",
+                f"{where} could be a fraction or a number of thousands. Set `decimal` "
+                f"to {written!r} for the first or {_OTHER[written]!r} for the second.",
                 field="decimal",
                 row=position + 1,
                 column=name,

@@ -19,7 +19,7 @@ _FREE_PADDING_CELLS = 100_000
 def even_out(
     records: Iterable[Record], width: int, needed: int, separator: str, context: Context
 ) -> bytes:
-    """Rows of exactly `width` cells, of which the first `needed` are more than trailing separators."""
+    """Rows of exactly `width` cells. Any past the first `needed` come of trailing separators."""
     output = io.BytesIO()
     text = io.TextIOWrapper(output, "utf-8", newline="")
     writer = csv.writer(text, lineterminator="\n")

@@ -15,12 +15,15 @@ _RUN_TOGETHER = re.compile(r"[-+.,\deE]*\d([ \t;|]+[-+.,\deE]*\d)+")
 def find_separator(lines: list[str], decimal: str | None) -> str:
     """The separator that gives the most lines one and the same number of cells."""
     text = "".join(lines)
-    scores = {
-        separator: _score(lines, separator)
+    present = [
+        separator
         for separator in _CANDIDATES
         if ("\t" if separator == TABS else separator) in text
         and not (separator == decimal and '"' not in text)
-    }
+    ]
+    if len(present) == 1 and " " not in text and present[0] in lines[0]:
+        return present[0]
+    scores = {separator: _score(lines, separator) for separator in present}
     best = max(scores, key=scores.__getitem__, default=NO_SEPARATOR)
     score = scores.get(best, 0.0)
     # Spaces turn up in any text, so they must do far better, unless they only join in with tabs.

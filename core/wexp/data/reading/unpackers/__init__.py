@@ -4,6 +4,7 @@ Each reads a line of JSON and the file, and writes a line of JSON and the result
 """
 
 import json
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -45,8 +46,9 @@ def serve(unpack: Callable[[bytes, Fields, Fields], tuple[Fields, bytes]]) -> No
         reply = {"failure": failure, "message": str(error), "field": error.field}
     except MemoryError:
         reply = {"failure": "memory"}
-    except BaseException:  # a panic in Rust is not an Exception
-        reply = {"failure": "damaged"}
+    except BaseException as error:  # a panic in Rust is not an Exception
+        is_size = re.search("limit exceeded|alloc", str(error))
+        reply = {"failure": "memory" if is_size else "damaged"}
     sys.stdout.buffer.write(json.dumps(reply).encode() + b"\n")
     sys.stdout.buffer.write(payload)
     sys.stdout.buffer.flush()

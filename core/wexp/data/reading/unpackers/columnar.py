@@ -23,7 +23,11 @@ def unpack(data: bytes, options: Fields, limits: Fields) -> tuple[Fields, bytes]
         allow((256 << 20) + 1024 * len(data), limits)
         frame = pl.read_ipc_stream(data)
         check_shape(*frame.shape, limits)
-    text = [c.cast(pl.String) for c in frame if c.dtype in (pl.String, pl.Categorical, pl.Enum)]
+    text = [
+        c.alias("").cast(pl.String)
+        for c in frame
+        if c.dtype in (pl.String, pl.Categorical, pl.Enum)
+    ]
     check_unpacked(sum(int(c.str.len_bytes().cast(pl.Int64).sum()) for c in text), limits)
     stream = BytesIO()
     frame.write_ipc_stream(stream)

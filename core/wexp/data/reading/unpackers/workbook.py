@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterable
 from datetime import timedelta
 from itertools import islice
 from typing import Any
@@ -31,7 +32,7 @@ def unpack(data: bytes, options: Fields, limits: Fields) -> tuple[Fields, bytes]
         check_unpacked(size, limits)
         allow(len(data) + 16 * size, limits)
     try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
     except PasswordError:
         raise InputError("The workbook has a password. Save a copy without one.") from None
     sheet, warnings = _choose(workbook, options["sheet"])
@@ -82,7 +83,7 @@ def _holds_numbers(sheet: CalamineSheet) -> bool:
         for row in sheet.to_python()
     ]
     counts = [sum(column) for column in zip(*numeric, strict=True)]
-    return sheet.height > 1 and max(counts) * 2 >= sheet.height
+    return sheet.height > 1 and max(counts) >= min(3, sheet.height / 2)
 
 
 class _SheetWriter:
@@ -97,7 +98,9 @@ class _SheetWriter:
         output = io.BytesIO()
         text = io.TextIOWrapper(output, "utf-8", newline="")
         writer = csv.writer(text, lineterminator="\n")
-        rows = self.sheet.iter_rows(preserve_errors=True) if self.sheet.height else iter(())
+        rows: Iterable[Any] = (
+            self.sheet.iter_rows(preserve_errors=True) if self.sheet.height else ()
+        )
         started = False
         for row in islice(rows, self.skip_rows, None):
             cells = [self._text(cell, pad_decimals) for cell in row]
