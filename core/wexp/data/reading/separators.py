@@ -9,7 +9,7 @@ from wexp.data.reading.records import NO_SEPARATOR, split_records
 
 # A tie goes to the first: a comma inside a cell is common, and a tab is rare.
 _CANDIDATES = ("\t", ";", "|", ",", TABS)
-_RUN_TOGETHER = re.compile(r"[-+.,\deE]*\d([ \t;|]+[-+.,\deE]*\d)+")
+_RUN_TOGETHER = re.compile(r'^[-+.,\deE]*\d([ \t;|]+[-+.,\deE]*\d)+$|"[ \t;|]"')
 
 
 def find_separator(lines: list[str], decimal: str | None) -> str:
@@ -45,5 +45,6 @@ def _score(lines: list[str], separator: str) -> float:
     cells = [cell for row in [row for row in rows if len(row) == width][-3:] for cell in row[:50]]
     if separator == WHITESPACE and count < len(rows) and not any(map(is_number, cells)):
         return 0.0
-    run_together = sum(bool(_RUN_TOGETHER.fullmatch(c)) and not is_number(c) for c in cells)
+    # Cells that are plainly several cells show that some other character is the separator.
+    run_together = sum(bool(_RUN_TOGETHER.search(c)) and not is_number(c) for c in cells)
     return count / len(rows) * (0.4 if run_together * 4 > len(cells) else 1.0)

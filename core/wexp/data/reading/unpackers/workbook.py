@@ -32,7 +32,7 @@ def unpack(data: bytes, options: Fields, limits: Fields) -> tuple[Fields, bytes]
         check_unpacked(size, limits)
         allow(len(data) + 16 * size, limits)
     try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
     except PasswordError:
         raise InputError("The workbook has a password. Save a copy without one.") from None
     sheet, warnings = _choose(workbook, options["sheet"])
