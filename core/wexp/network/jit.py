@@ -17,7 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
 
 # Numba's cache misses edits to a callee in another file, so these sources go into each key.
-_CALLEES = ("jit", "simd", "activations", "products", "passes", "losses")
+_CALLEES = ("jit", "simd", "activations", "products", "passes", "losses", "minibatch")
 _STAMP = zlib.crc32(b"".join(Path(__file__).with_stem(name).read_bytes() for name in _CALLEES))
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -52,15 +51,15 @@ class Objective:
         self.poll: Callable[[], object] = lambda: None
         self._layouts: dict[tuple[object, ...], tuple[list[slice], Workspace]] = {}
 
-    def penalty(self, wexp: Reals) -> Any:
-        """½λΣw², for one Wexp or for each of a population."""
-        return 0.5 * np.einsum("...d,...d,d->...", wexp, wexp, self.decay)
+    def penalty(self, wexp: Reals) -> float:
+        """½λΣw²."""
+        return float(self._penalties(wexp)) if self.weight_decay else 0.0
 
     def losses(self, population: Reals) -> Floats:
         """The loss of each row of `population`, computed in its precision and summed in float64."""
         losses = self._data_losses(population, self.loss_code)
         if self.weight_decay:
-            losses += self.penalty(population)
+            losses += self._penalties(population)
         return np.fmin(losses, math.inf, out=losses)
 
     def loss(self, wexp: Floats) -> float:
@@ -113,6 +112,9 @@ class Objective:
             sums[:, :-1] *= self.mask
             curvature *= self.mask[:, np.newaxis]
         return curvature, gradient
+
+    def _penalties(self, population: Reals) -> Floats:
+        return np.asarray((self.decay * population * population).sum(axis=-1) / 2)
 
     def _data_losses(self, population: Reals, loss_code: int) -> Floats:
         dtype, count = population.dtype.type, len(population)

@@ -7,7 +7,7 @@ g is the gradient per row. One iteration is one epoch, and its loss adds up the 
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 from pydantic import Field
@@ -15,19 +15,22 @@ from pydantic import Field
 from wexp.arrays import Floats, Indices, Reals
 from wexp.network.jit import kernel, routine
 from wexp.network.losses import backpropagate
+from wexp.network.minibatch import LANES, NOISE_STARTS, add_noise, gather, mark_rows
 from wexp.network.objective import GRADIENT_EVALUATIONS, Objective
 from wexp.network.passes import TILE_STRIPS, count_features
 from wexp.network.rows import empty_strips, round_up
-from wexp.network.simd import Pointer, address, lanes, load, sqrt, store, zeros
+from wexp.network.simd import address, lanes, load, sqrt, store, zeros
 from wexp.network.threads import LONGEST_CALL
 from wexp.network.workspace import Workspace, allocate
 from wexp.optimizers.base import Optimizer, Pace, State
 from wexp.schema import Schema
 
+Schedule = Literal["constant", "linear", "cosine"]
+_LINEAR, _COSINE = 1, 2
 Share = Annotated[float, Field(ge=0, lt=1)]
-_LANES = 16
-# The rows of the table that the kernel works on.
+# The rows of the table that the kernel works on, and the entries of its `terms`.
 _W, _M, _V, _GRADIENT, _FREE, _IS_WEIGHT = range(6)
+_RATE, _BETA1, _BETA2, _EPSILON, _DECAY, _PENALTY, _WARMUP, _SCHEDULE, _UPDATES = range(9)
 
 
 class AdamSettings(Schema):
@@ -43,7 +46,7 @@ class AdamSettings(Schema):
     """Memory of its square."""
     epsilon: Annotated[float, Field(ge=1e-12, le=1)] = 1e-8
     """ε."""
-    schedule: Literal["constant", "linear", "cosine"] = "constant"
+    schedule: Schedule = "constant"
     """How α falls to 0 over the budget."""
     warmup: Share = 0.0
     """Share of the budget over which α first rises from 0."""
@@ -59,35 +62,38 @@ class AdamSettings(Schema):
 class AdamState(State):
     m: Reals
     v: Reals
-    updates: int = 0
 
 
 @routine
-def _gather(tile: Pointer, rows: Reals, features: int, picked: Pointer, count: int) -> None:
-    for k in range(count):
-        row, cell = (
-            address(rows[picked[k]]),
-            tile + (k // _LANES * (features + 1) * _LANES + k % _LANES),
-        )
-        for i in range(features):
-            cell[i * _LANES] = row[i]
+def _rate(update: int, terms: Floats) -> float:
+    spent, warmup = (update - 0.5) / terms[_UPDATES], terms[_WARMUP]
+    falling = (spent - warmup) / (1 - warmup)
+    if falling < 0:
+        share = spent / warmup
+    elif terms[_SCHEDULE] == _COSINE:
+        share = (1 + math.cos(math.pi * falling)) / 2
+    else:
+        share = 1 - falling if terms[_SCHEDULE] == _LINEAR else 1.0
+    return float(terms[_RATE] * share)
 
 
 @routine
-def _update(table: Reals, rows: int, rate: float, updates: int, terms: Floats) -> None:
-    beta1, beta2, epsilon, decay, penalty = terms[0], terms[1], terms[2], terms[3], terms[4]
-    root = math.sqrt(1 - beta2 ** float(updates))
-    stride = rate * root / (1 - beta1 ** float(updates))
+def _update(table: Reals, rows: int, update: int, terms: Floats) -> None:
+    beta1, beta2, penalty = terms[_BETA1], terms[_BETA2], terms[_PENALTY]
+    rate, root = _rate(update, terms), math.sqrt(1 - beta2 ** float(update))
+    stride = rate * root / (1 - beta1 ** float(update))
+    epsilon, shrink = terms[_EPSILON] * root, terms[_DECAY] * rate
     w, m, v = address(table[_W]), address(table[_M]), address(table[_V])
     gradient, free = address(table[_GRADIENT]), address(table[_FREE])
+    is_weight = address(table[_IS_WEIGHT])
     for k in range(table.shape[1] // lanes(w)):
         at = k * lanes(w)
-        decaying = load(w + at) * load(address(table[_IS_WEIGHT]) + at)
-        # The tiny term keeps an idle weight's moments from going subnormal, which is slow.
+        decaying = load(w + at) * load(is_weight + at)
+        # The tiny term keeps an idle weight and its moments from going subnormal, which is slow.
         g = load(gradient + at) * (1 / rows) + (decaying * penalty + 1e-17)
         mean = load(m + at) * beta1 + g * (1 - beta1)
         square = load(v + at) * beta2 + g * g * (1 - beta2)
-        change = mean * stride / (sqrt(square) + epsilon * root) + decaying * (rate * decay)
+        change = mean * stride / (sqrt(square) + epsilon) + decaying * shrink
         store(m + at, mean)
         store(v + at, square)
         store(w + at, load(w + at) - change * load(free + at))
@@ -96,45 +102,40 @@ def _update(table: Reals, rows: int, rate: float, updates: int, terms: Floats) -
 
 @kernel
 def _run_batches(
+    order: Indices,
+    update: int,
+    batch_size: int,
+    terms: Floats,
     table: Reals,
     layers: Indices,
     loss: int,
     x: Reals,
     y: Reals,
-    order: Indices,
-    batch_size: int,
-    rates: Floats,
-    updates: int,
-    terms: Floats,
     noise: Reals,
-    noise_starts: Indices,
     x_tile: Reals,
     y_tile: Reals,
     values: Reals,
     deltas: Reals,
 ) -> float:
-    """One update for each entry of `rates`. Returns the sum of the batches' losses."""
-    m, n, result = x_tile.shape[1] - 1, y_tile.shape[1] - 1, 0.0
-    inputs, targets = address(x_tile), address(y_tile)
+    """Go on from `update` updates, over the rows in `order`. Returns the sum of their losses."""
+    m, n = x_tile.shape[1] - 1, y_tile.shape[1] - 1
+    inputs, targets, spaces = address(x_tile), address(y_tile), (address(values), address(deltas))
     w, gradient = address(table[_W]), address(table[_GRADIENT])
-    for batch in range(len(rates)):
-        first, end = batch * batch_size, min((batch + 1) * batch_size, len(order))
-        while first < end:
-            count = min(end - first, len(x_tile) * _LANES)
-            strips = (count + _LANES - 1) // _LANES
-            _gather(inputs, x, m, address(order) + first, count)
-            _gather(targets, y, n, address(order) + first, count)
-            for k in range(strips * _LANES):
-                y_tile[k // _LANES, n, k % _LANES] = k < count
-            for strip in range(strips if len(noise) else 0):
-                jitter = address(noise) + noise_starts[first // _LANES + strip]
-                for i in range(m):
-                    cell = address(x_tile[strip, i])
-                    store(cell, load(cell) + load(jitter + i * _LANES))
-            spaces = address(values), address(deltas)
+    result, done = 0.0, 0
+    while done < len(order):
+        rows = min(batch_size, len(order) - done)
+        end, update = done + rows, update + 1
+        while done < end:
+            count = min(end - done, len(x_tile) * LANES)
+            strips = (count + LANES - 1) // LANES
+            gather(inputs, x, m, address(order) + done, count)
+            gather(targets, y, n, address(order) + done, count)
+            mark_rows(targets, n, count)
+            if len(noise):
+                add_noise(inputs, m, strips, address(noise), order[done] + update * TILE_STRIPS)
             result += backpropagate(w, layers, loss, inputs, targets, strips, *spaces, gradient)
-            first += count
-        _update(table, end - batch * batch_size, rates[batch], updates + batch + 1, terms)
+            done += count
+        _update(table, rows, update, terms)
     return result
 
 
@@ -147,24 +148,31 @@ class Adam(Optimizer[AdamSettings, AdamState]):
         self, objective: Objective, settings: AdamSettings, rng: np.random.Generator
     ) -> None:
         super().__init__(objective, settings, rng)
-        s, rows, length = settings, objective.rows, round_up(self.D, _LANES)
-        self.table = allocate(6 * length // _LANES, np.float32)[: 6 * length].reshape(6, length)
-        self.table[_FREE, : self.D] = objective.mask
-        self.table[_IS_WEIGHT, : self.D] = objective.network.is_weight
-        penalty = objective.weight_decay / rows.count
-        self.terms = np.array([s.beta1, s.beta2, s.epsilon, s.weight_decay, penalty])
-        space = TILE_STRIPS * count_features(objective.network)
-        tiles = empty_strips(TILE_STRIPS * _LANES, rows.m, rows.n, np.float32)
-        self.buffers = *tiles, *Workspace(np.float32, space, space).buffers
-        self.batch_size = min(s.batch_size, rows.count)
+        s, rows, length = settings, objective.rows, round_up(self.D, LANES)
+        table = allocate(6 * length // LANES, np.float32)[: 6 * length].reshape(6, length)
+        table[_FREE, : self.D] = objective.mask
+        table[_IS_WEIGHT, : self.D] = objective.network.is_weight
+        self.live = tuple(table[:_GRADIENT, : self.D])
+        self.order, self.batch_size = np.arange(rows.count), min(s.batch_size, rows.count)
         self.batches = math.ceil(rows.count / self.batch_size)
-        batch_work = (
-            GRADIENT_EVALUATIONS * objective.work * (1 + 32 / self.batch_size) / self.batches
+        work = GRADIENT_EVALUATIONS * objective.work * (1 + 32 / self.batch_size)
+        self.batches_at_once = max(1, int(LONGEST_CALL * self.batches / work))
+        decays = s.weight_decay, objective.weight_decay / rows.count
+        schedule = s.warmup, get_args(Schedule).index(s.schedule), 1
+        self.terms = np.array([s.learning_rate, s.beta1, s.beta2, s.epsilon, *decays, *schedule])
+        pool = NOISE_STARTS + rows.m * LANES if s.input_noise else 0
+        space = TILE_STRIPS * count_features(objective.network)
+        self.arguments = (
+            self.batch_size,
+            self.terms,
+            table,
+            objective.layers,
+            objective.loss_code,
+            *rows.matrices(np.float32),
+            s.input_noise * rng.standard_normal(pool, np.float32),
+            *empty_strips(TILE_STRIPS * LANES, rows.m, rows.n, np.float32),
+            *Workspace(np.float32, space, space).buffers,
         )
-        self.batches_at_once = max(1, int(LONGEST_CALL / batch_work))
-        # Fresh Gaussians would cost more than the pass itself, so strips read a pool at random.
-        pool = 4096 + rows.m * _LANES if s.input_noise else 0
-        self.noise = s.input_noise * rng.standard_normal(pool, np.float32)
 
     @property
     def regularises(self) -> bool:
@@ -175,52 +183,22 @@ class Adam(Optimizer[AdamSettings, AdamState]):
         return GRADIENT_EVALUATIONS
 
     def init(self, start: Floats, is_warm: bool) -> AdamState:
-        wexp, moments = start.astype(np.float32), np.zeros(self.D, np.float32)
-        loss = float(self.objective.losses(wexp[np.newaxis])[0])
-        return AdamState(wexp=wexp, loss=loss, m=moments, v=moments)
+        moments = np.zeros(self.D, np.float32)
+        return AdamState(wexp=start, loss=self.objective.loss(start), m=moments, v=moments)
 
     def step(self, state: AdamState, pace: Pace) -> None:
-        objective, count, table = self.objective, self.objective.rows.count, self.table[:, : self.D]
-        table[_W], table[_M], table[_V] = state.wexp, state.m, state.v
-        order = self.rng.permutation(count) if self.settings.shuffle else np.arange(count)
-        rates = self._rates(state.iterations, pace.horizon)
-        loss = 0.0
-        for first in range(0, self.batches, self.batches_at_once):
-            objective.poll()
-            end = first + self.batches_at_once
-            rows = order[first * self.batch_size : end * self.batch_size]
-            starts = (
-                rows
-                if not len(self.noise)
-                else self.rng.integers(4096, size=len(rows) // _LANES + 2)
-            )
-            loss += _run_batches(
-                self.table,
-                objective.layers,
-                objective.loss_code,
-                *objective.rows.matrices(np.float32),
-                rows,
-                self.batch_size,
-                rates[first:end],
-                state.updates + first,
-                self.terms,
-                self.noise,
-                starts,
-                *self.buffers,
-            )
-        state.wexp, state.m, state.v = table[:_GRADIENT].copy()
-        state.loss = loss + (float(objective.penalty(state.wexp)) if objective.weight_decay else 0)
-        state.updates += self.batches
+        if state.wexp is not self.live[_W]:  # A new or resumed state moves into the table.
+            for row, values in zip(self.live, (state.wexp, state.m, state.v), strict=True):
+                row[:] = values
+            state.wexp, state.m, state.v = self.live
+        objective, loss = self.objective, 0.0
+        order = self.rng.permutation(self.order) if self.settings.shuffle else self.order
+        self.terms[_UPDATES] = max(pace.horizon, state.iterations + 1) * self.batches
+        for batch in range(0, self.batches, self.batches_at_once):
+            if batch:
+                objective.poll()
+            rows = order[batch * self.batch_size : (batch + self.batches_at_once) * self.batch_size]
+            loss += _run_batches(rows, state.iterations * self.batches + batch, *self.arguments)
+        state.loss = loss + objective.penalty(state.wexp)
         state.iterations += 1
         state.evaluations += GRADIENT_EVALUATIONS
-
-    def _rates(self, epoch: int, horizon: float) -> Floats:
-        s = self.settings
-        spent = (epoch + (np.arange(self.batches) + 0.5) / self.batches) / max(horizon, epoch + 1)
-        falling = (spent - s.warmup) / (1 - s.warmup)
-        if s.schedule == "cosine":
-            shape = (1 + np.cos(np.pi * falling)) / 2
-        else:
-            shape = 1 - falling * (s.schedule == "linear")
-        rates: Floats = s.learning_rate * np.where(falling < 0, spent / (s.warmup or 1), shape)
-        return rates

@@ -85,8 +85,9 @@ class Bp(Optimizer[BpSettings, BpState]):
                 min(pace.iterations, self.epochs_at_once),
                 pace.target_loss,
             )
-            loss += part
-        state.wexp, state.velocity = weights[layout.positions], velocity[layout.positions]
-        state.loss = loss + (float(objective.penalty(state.wexp)) if objective.weight_decay else 0)
+            # A time budget that ends within a long epoch keeps what the epoch has learned.
+            loss, state.wexp = loss + part, weights[layout.positions]
+        state.velocity = velocity[layout.positions]
+        state.loss = loss + objective.penalty(state.wexp)
         state.iterations += epochs
         state.evaluations += epochs * GRADIENT_EVALUATIONS

@@ -71,7 +71,7 @@ class Lm(Optimizer[SettingsT, LmState]):
 
     def init(self, start: Floats, is_warm: bool) -> LmState:
         error, decay = self.objective.squared_error(start) / 2, self.objective.decay
-        loss = error + float(self.objective.penalty(start))
+        loss = error + self.objective.penalty(start)
         return LmState(wexp=start, loss=loss, evaluations=1, error=error, decay=decay)
 
     def step(self, state: LmState, pace: Pace) -> None:

@@ -40,9 +40,9 @@ class Budget:
     def horizon(self, state: State, seconds: float) -> float:
         """The iterations that the whole stage will have. The clock counts only when it must."""
         left = self.iterations_left(state)
-        if left < math.inf:
-            return state.iterations + int(left)
-        return state.iterations * self.seconds / seconds if state.iterations else 100
+        if state.iterations and (left == math.inf or seconds > self.seconds / 4):
+            left = min(left, state.iterations * (self.seconds / seconds - 1))
+        return state.iterations + (100 if left == math.inf else max(1, int(left)))
 
     def fraction(self, state: State, seconds: float) -> float:
         iterations = state.iterations / max(self.iterations, 1)

@@ -1,0 +1,38 @@
+"""Gathering a mini-batch into a tile, in float32."""
+
+from wexp.arrays import Reals
+from wexp.network.jit import routine
+from wexp.network.simd import Pointer, address, load, store
+
+LANES = 16
+# Fresh Gaussians would cost more than the pass itself, so each strip reads a stretch of a pool.
+NOISE_STARTS = 4096
+
+
+@routine
+def gather(tile: Pointer, rows: Reals, features: int, picked: Pointer, count: int) -> None:
+    """Copy the first `features` of each picked row into strips."""
+    for k in range(count):
+        row = address(rows[picked[k]])
+        cell = tile + (k // LANES * (features + 1) * LANES + k % LANES)
+        for i in range(features):
+            cell[i * LANES] = row[i]
+
+
+@routine
+def mark_rows(targets: Pointer, n: int, count: int) -> None:
+    """Weigh the first `count` rows of a tile by 1, and the rest of their last strip by 0."""
+    for strip in range((count + LANES - 1) // LANES):
+        weights = targets + (strip * (n + 1) + n) * LANES
+        for lane in range(LANES):
+            weights[lane] = strip * LANES + lane < count
+
+
+@routine
+def add_noise(tile: Pointer, m: int, strips: int, pool: Pointer, key: int) -> None:
+    """`key` picks the stretches, by Knuth's multiplicative hash."""
+    for strip in range(strips):
+        noise = pool + ((key + strip) * 2654435761 >> 20) % NOISE_STARTS
+        features = tile + strip * (m + 1) * LANES
+        for i in range(m):
+            store(features + i * LANES, load(features + i * LANES) + load(noise + i * LANES))
