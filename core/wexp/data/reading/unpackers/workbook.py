@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable
 from datetime import timedelta
+from functools import partial
 from itertools import islice
 from typing import Any
 from zipfile import ZipFile
@@ -49,16 +50,17 @@ def unpack(data: bytes, options: Fields, limits: Fields) -> tuple[Fields, bytes]
 
 def _choose(workbook: CalamineWorkbook, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
     names = workbook.sheet_names
+    load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
     if wanted is not None:
         by_position = {str(position): name for position, name in enumerate(names, start=1)}
         name = wanted if wanted in names else by_position.get(wanted)
         if name is None:
             message = f"The workbook has no sheet {wanted!r:.80}. {suggest(wanted, names)}"
             raise InputError(message, field="sheet")
-        return workbook.get_sheet_by_name(name), []
+        return load(name), []
 
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    loaded = [(workbook.get_sheet_by_name(sheet.name), sheet.visible) for sheet in sheets]
+    loaded = [(load(sheet.name), sheet.visible) for sheet in sheets]
     filled = [sheet for sheet, _ in loaded if sheet.height]
     visible = [s for s, state in loaded if s.height and state == SheetVisibleEnum.Visible] or filled
     tables = [sheet for sheet in visible if _holds_numbers(sheet)] or visible

@@ -1,0 +1,162 @@
+"""Workbooks, Parquet, Arrow and MAT files."""
+
+import io
+import random
+import zipfile
+from datetime import date
+
+import numpy as np
+import openpyxl
+import polars as pl
+import pytest
+import xlwt
+from scipy import sparse
+from scipy.io import savemat
+
+from wexp.data.reading import read_table
+from wexp.data.reading.arrow_stream import is_plain_stream
+from wexp.data.writing import write_arrow
+from wexp.errors import InputError, LimitError
+from wexp.limits import Limits
+
+ROWS = [(0.1 + 0.7, 10, "a"), (1.234, None, "b"), (-3.5, 30, "a")]
+GRID = [("x", "y", "kind"), *ROWS]
+FRAME = pl.DataFrame(ROWS, GRID[0], orient="row")
+X = np.arange(24.0).reshape(12, 2)
+
+
+def saved(write, *arguments, **options):
+    file = io.BytesIO()
+    write(file, *arguments, **options)
+    return file.getvalue()
+
+
+def xlsx(**sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return saved(book.save)
+
+
+def xls():
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("data")
+    for i, row in enumerate(GRID):
+        for j, cell in enumerate(row):
+            sheet.write(i, j, cell)
+    return saved(book.save)
+
+
+FILES = {
+    "xlsx": xlsx(notes=[["Read me"]], data=[["Title"], [], GRID[0], ["mm", "kg"], *ROWS]),
+    "xls": xls(),
+    "parquet": saved(FRAME.write_parquet),
+    "arrow file": saved(FRAME.write_ipc),
+    "arrow stream": write_arrow(FRAME),
+    "arrow compressed": saved(FRAME.write_ipc_stream, compression="zstd"),
+}
+
+
+@pytest.mark.parametrize("form", FILES)
+def test_formats(form):
+    table = read_table(FILES[form])
+    assert (table.frame.columns, table.frame.rows()) == (list(GRID[0]), ROWS)
+    assert table.reading.format == form.split()[0]
+
+
+@pytest.mark.parametrize("form", FILES)
+def test_a_file_cut_short(form):
+    with pytest.raises(InputError):
+        read_table(FILES[form][: len(FILES[form]) // 3])
+
+
+def test_a_damaged_stream_that_passes_for_plain_is_read_or_refused():
+    generator, outcomes = random.Random(0), set()
+    assert is_plain_stream(FILES["arrow stream"])
+    for _ in range(300):
+        stream = bytearray(FILES["arrow stream"])
+        stream[generator.randrange(len(stream))] = generator.choice([0, 1, 127, 255])
+        if is_plain_stream(bytes(stream)):
+            try:
+                outcomes.add(type(read_table(stream).to_bytes()))
+            except InputError:
+                outcomes.add(InputError)
+    assert outcomes == {bytes, InputError}
+
+
+def test_several_sheets_need_a_choice():
+    book = xlsx(train=GRID, test=GRID[:2])
+    with pytest.raises(InputError, match=r"'train'.*'test'.*`sheet`"):
+        read_table(book)
+    assert read_table(book, sheet="test").frame.height == 1
+    with pytest.raises(InputError, match="Did you mean 'train'"):
+        read_table(book, sheet="trian")
+
+
+def test_cells_of_a_sheet():
+    day = date(2024, 1, 31)
+    rows = [[2020, "b", "c", "d"], [1, day, "1,5", 1.234], ["#DIV/0!", day, "2,5", 2.345]]
+    table = read_table(xlsx(data=rows))
+    assert table.frame.columns[0] == "2020"
+    assert table.frame.rows() == [("1", day, 1.5, 1.234), ("#DIV/0!", day, 2.5, 2.345)]
+
+
+def test_samples_in_columns():
+    book = xlsx(data=[["Input"], ["x", *X[:, 0]], [], ["Output"], ["y", *X[:, 1]]])
+    with pytest.raises(InputError, match="`transpose`"):
+        read_table(book)
+    frame = read_table(book, transpose=True).frame
+    assert (frame.columns, frame.to_numpy().tolist()) == (["x", "y"], X.tolist())
+
+
+def test_one_far_cell():
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    with pytest.raises(LimitError, match="far from the table"):
+        read_table(saved(book.save))
+
+
+def test_a_zip_bomb():
+    file = io.BytesIO(FILES["xlsx"])
+    with zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/worksheets/sheet9.xml", b" " * 2_000_000)
+    with pytest.raises(LimitError, match="max_unpacked_bytes"):
+        read_table(file.getvalue(), limits=Limits(max_unpacked_bytes=1_000_000))
+
+
+def test_a_small_parquet_file_of_very_many_rows():
+    file = saved(pl.select(x=pl.repeat(True, 6_000_000)).write_parquet)
+    with pytest.raises(LimitError, match="max_rows"):
+        read_table(file)
+
+
+def test_one_matrix():
+    table = read_table(saved(savemat, {"data": X, "n": 12}, format="4"))
+    assert (table.frame.to_numpy().tolist(), table.reading.header) == (X.tolist(), False)
+
+
+def test_matrices_side_by_side():
+    labels = np.array(["a", "bb"] * 6, dtype=object)
+    frame = read_table(saved(savemat, {"X": X, "run": {"y": X[:, 0]}, "kind": labels})).frame
+    assert (frame.columns, frame.row(1)) == (["X_1", "X_2", "run.y", "kind"], (2, 3, 2, "bb"))
+
+
+def test_matrices_with_samples_in_columns():
+    file = saved(savemat, {"P": X.T, "T": X[:, 0], "other": np.eye(3)})
+    with pytest.raises(InputError, match="`variable`"):
+        read_table(file)
+    with pytest.raises(InputError, match="`transpose`"):
+        read_table(file, variable="P,T")
+    assert read_table(file, variable="P,T", transpose=True).frame.row(1) == (2, 3, 2)
+
+
+def test_a_huge_sparse_matrix():
+    with pytest.raises(LimitError):
+        read_table(saved(savemat, {"X": sparse.csc_array((10**9, 100))}))
+
+
+def test_version_7_3():
+    with pytest.raises(InputError, match="-v7"):
+        read_table(b"MATLAB 7.3 MAT-file".ljust(512) + b"\x89HDF")

@@ -1,0 +1,193 @@
+"""Delimited text as people save it."""
+
+from datetime import date, time
+
+import pytest
+
+from wexp.data.reading import read_table
+from wexp.errors import InputError, LimitError
+from wexp.limits import Limits
+
+BODY = "1.5,10,a\n2.25,,b\n-3.5,30,a\n"
+CLEAN = "x,y,kind\n" + BODY
+ROWS = [(1.5, 10, "a"), (2.25, None, "b"), (-3.5, 30, "a")]
+LONG = "x,y\n" + "".join(f"{i}.5,{i}\n" for i in range(500))
+
+
+def read(text, **options):
+    return read_table(text.encode(), **options)
+
+
+SAME_AS_CLEAN = {
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": 'x,y,kind\n"1,5",10,a\n"2,25",,b\n"-3,5",30,a\n',
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces": '  x   y  kind\n 1.5  10  a\n2.25  NA  "b"\n-3.5\t30  a  \n',
+    "ragged tabs": "x\ty\tkind\n1.5\t\t10\ta\n2.25\t?\tb\n-3.5\t30\t\t\ta\n",
+    "byte-order mark": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "doubled returns": CLEAN.replace("\n", "\r\r\n"),
+    "title": "Results, as measured\n\n" + CLEAN,
+    "padded title": "Results,,\n,,\n" + CLEAN,
+    "export details": "Operator:,Ann\nRun,7\n" + CLEAN,
+    "group names": "inputs,,output\n" + CLEAN,
+    "units": "x,y,kind\nmm,kg,\n" + BODY,
+    "units of pure numbers": "x,y,kind\n-,-,-\n" + BODY,
+    "empty rows": "\n" + CLEAN.replace("b\n", "b\n\n , ,\n") + ",,\n\n",
+    "empty columns": ",x,,y,kind\n,1.5,,10,a\n,2.25,,,b\n,-3.5,,30,a\n",
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "trailing separators on rows only": "x,y,kind\n" + BODY.replace("\n", ",\n"),
+    "padding": CLEAN.replace(",", " , ").replace("b", '"b" ').replace("a\n", "a\0\0\n"),
+    "index": ",x,y,kind\n0,1.5,10,a\n1,2.25,,b\n2,-3.5,30,a\n",
+    "row names of R": '"x" "y" "kind"\n"1" 1.5 10 "a"\n"2" 2.25 NA "b"\n"3" -3.5 30 "a"\n',
+    "header of NumPy": "# x y kind\n1.5 10 a\n2.25 nan b\n-3.5 30 a\n",
+    "question mark": CLEAN.replace(",,", ",?,"),
+    "separator line": "sep=|\n" + CLEAN.replace(",", "|"),
+    "total": CLEAN + "0.25,40,Total\n",
+    "note": CLEAN + "\nSource: the lab\n",
+    "other digits": CLEAN.replace("10", "１０").replace("-", "−").replace("1.5", "0.15D+01"),
+    "unit in each cell": CLEAN.replace("0,", "0 kg,"),
+}
+
+
+@pytest.mark.parametrize("form", SAME_AS_CLEAN)
+def test_same_as_clean(form):
+    frame = read(SAME_AS_CLEAN[form]).frame
+    assert (frame.columns, frame.rows()) == (["x", "y", "kind"], ROWS)
+    assert frame.schema == read(CLEAN).frame.schema
+
+
+def test_no_header():
+    table = read(BODY)
+    assert (table.frame.columns[2], table.frame.rows()) == ("column_3", ROWS)
+    assert not table.reading.header
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("温度", "gbk"),
+        ("Größe", "cp1252"),
+        ("T °C", "cp1252"),
+        ("温度", "utf-8"),
+        ("Größe", "utf-16"),
+        ("x", "utf-16-le"),
+    ],
+)
+def test_encodings(name, encoding):
+    assert read_table(LONG.replace("x", name).encode(encoding)).frame.columns == [name, "y"]
+
+
+def test_the_only_accent_may_come_late():
+    table = read_table(("x,kind\n" + "1.5,tea\n" * 200_000 + "2.5,café crème\n").encode("cp1252"))
+    assert table.frame["kind"][-1] == "café crème"
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cells"),
+    [
+        ('x,y\n"1,234",1\n"2,500",2', {"decimal": "."}, [1234, 2500]),
+        ('x,y\n"1,234",1\n"2,500",2', {"decimal": ","}, [1.234, 2.5]),
+        ('x,y\n"1,234.5",1\n"2,500",2', {}, [1234.5, 2500]),
+        ("x;y\n1.234;1,5\n955;2,5", {}, [1234, 955]),
+        ("x;y\n1 234,5;1\n2,5;2", {}, [1234.5, 2.5]),
+        ("x\n1,5\n2,5", {"decimal": ","}, [1.5, 2.5]),
+        ("x;y\n-200,0;1\n2,5;2", {"missing": -200}, [None, 2.5]),
+        ("x,y\nERR,1\n2,2\n3,3", {"missing": "ERR"}, [None, 2, 3]),
+        ("x,y\n01,1\n20,2", {}, ["01", "20"]),
+        ("x,y\n01,1\n20,2", {"padded_numbers": True}, [1, 20]),
+        ("x,y\n1.10,1\nNA,2\n2,3", {"text_columns": ["x"]}, ["1.10", "NA", "2"]),
+        ("x,y\n9007199254740993,1\n1,2", {}, [9007199254740993, 1]),
+        (f"x,y\n{10**20 + 1},1\n1,2", {}, [str(10**20 + 1), "1"]),
+        ("x,y\ninf,1\n1.5,2", {}, [float("inf"), 1.5]),
+        ("x,y\nNone,1\nNa,2\nNA,3\nlow,4", {}, ["None", "Na", None, "low"]),
+        ("x,y\nNA,1\nlow,2", {"keep": "NA"}, ["NA", "low"]),
+        ("x,y\nEU,1\nNA,2\nAS,3", {}, ["EU", "NA", "AS"]),
+        ("x,y\nGood,1\nPoor,2\nAverage,7", {}, ["Good", "Poor", "Average"]),
+        ("x,y\n1,1\nNA,NA\n3,3", {}, [1, None, 3]),
+        ("x,y\nTRUE,1\nfalse,2", {}, [True, False]),
+        ("x,y\n01/02/2024,1\n13/02/2024,2", {}, [date(2024, 2, 1), date(2024, 2, 13)]),
+        ("x,y\n01/02/2024,1\n03/02/2024,2", {}, ["01/02/2024", "03/02/2024"]),
+        ("x,y\n18:00:00,1\n19:30:00,2", {}, [time(18), time(19, 30)]),
+        ('x,y\n5" pipe,1\n6" pipe,2', {}, ['5" pipe', '6" pipe']),
+        ('x,y\n"a,\n""b""",1\nc,2', {}, ['a,\n"b"', "c"]),
+        ('x y\n"New York" 1\nRome 2', {}, ["New York", "Rome"]),
+        ("x\nNew York\nRome\nSan Juan", {}, ["New York", "Rome", "San Juan"]),
+        ("x^2,y\n1,1\n4,2", {}, [1, 4]),
+        ("*,^y$\na b,1\né,2", {}, ["a b", "é"]),
+        ("0,1,2\n0.5,0.1,0.7\n0.2,0.3,0.1", {}, [0.5, 0.2]),
+        ("1,2,3\n4,5,6", {}, [1, 4]),
+        ("1,2,3\n4,5,6", {"header": True}, [4]),
+        ("1,2\nx,y\n3,4", {"skip_rows": 1}, [3]),
+        ("x,1,2,3\ny,4,5,6", {"transpose": True}, [1, 2, 3]),
+    ],
+)
+def test_first_column(text, options, cells):
+    assert read(text, **options).frame.to_series().to_list() == cells
+
+
+@pytest.mark.parametrize(
+    ("line", "last"),
+    [
+        ("1,2.5", (1, 2.5)),
+        ("1,007", (1, "007")),
+        ("?,9007199254740993", (None, 9007199254740993)),
+        ("1,oops", (1, "oops")),
+        ("1", (1, None)),
+    ],
+)
+def test_a_late_row_counts_as_much_as_an_early_one(line, last):
+    assert read(LONG + line).frame.row(-1) == last
+
+
+def test_a_stray_cell_is_reported():
+    table = read(CLEAN + "1.5,#DIV/0!,b\n")
+    assert table.columns[1].type == "mixed"
+    assert "Row 4, column 'y': '#DIV/0!'" in table.warnings[0]
+
+
+def test_a_short_row_is_reported():
+    assert "Line 3 has 2 of 3 cells" in read(CLEAN.replace(",,b", ",5")).warnings[0]
+
+
+def test_repeated_names_stay_apart():
+    assert read("a,a,a_2,,a\n1,2,3,4,5").frame.columns == ["a", "a_3", "a_2", "column_4", "a_4"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("x,y\n", "no rows"),
+        ('x,y\n"1,234",1\n"2,500",2', "`decimal`"),
+        ("x;y\n1.360;1\n955;2", "`decimal`"),
+        ("x\n1,5\n2,5", "`decimal`"),
+        ("x,y\n1,5,2,5\n1,5,3,5", "Line 2"),
+        (LONG + "1,2,3", "Line 502"),
+        ("x y z\n1 2 3\n4 5\n6 7 8\n1 2 3", "Line 3"),
+        ('x,y\n1,"a\n2,b\n3,c\n', "Line 2 opens a quote"),
+        ("a" + ",1.5" * 20 + "\nb" + ",2.5" * 20, "`transpose`"),
+        ("<html><table>", "HTML"),
+    ],
+)
+def test_refusals(text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "limit", [{"max_file_bytes": 99}, {"max_rows": 499}, {"max_columns": 1}, {"max_cells": 999}]
+)
+def test_limits(limit):
+    with pytest.raises(LimitError, match=next(iter(limit))):
+        read(LONG, limits=Limits(**limit))
+
+
+def test_a_table_at_the_limits_is_read():
+    limits = Limits(max_rows=500, max_columns=2, max_cells=1000)
+    assert read(LONG + "\n\n", limits=limits).frame.shape == (500, 2)
+
+
+def test_without_names_an_empty_column_keeps_its_place():
+    assert read("1,,3,\n4,,6,\n").frame.rows() == [(1, None, 3), (4, None, 6)]
