@@ -14,6 +14,7 @@ from fastapi.sse import format_sse_event
 from wexp.errors import LimitError
 from wexp.record import Progress
 from wexp.spec import Spec
+from wexp.training import plan
 from wexp_api.openapi import examples
 from wexp_api.problems import describe
 from wexp_api.routers.datasets import XOR, DatasetSource, load_table, size_of, to_store
@@ -172,8 +173,6 @@ def refuse_too_long(spec: Spec, settings: Settings) -> None:
 
 
 def _submit(service: Service, request: JobRequest, idempotency: Idempotency | None) -> jobs.Job:
-    from wexp.training import plan
-
     settings, spec = service.settings, request.spec()
     refuse_too_long(spec, settings)
     start = None if request.warm_start is None else load_model(service, request.warm_start)

@@ -117,7 +117,7 @@ def export_a_model(
 
 
 @router.delete("/{id}", status_code=204)
-async def delete_model(service: CurrentService, id: Reference) -> None:
+async def delete_model(service: CurrentService, id: str) -> None:
     """Its names go with it."""
     await service.run(lambda: models.delete(service.database, id))
     service.models.expire()
