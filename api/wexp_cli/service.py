@@ -37,9 +37,9 @@ def serve(
     workers: Workers = None,
 ) -> None:
     """Start the API and the web page, with workers unless a broker is set."""
+    settings = _settings(host=host, port=port, data_dir=data_dir, workers=workers)
     with ExitStack() as stack:
-        options = {"host": host, "port": port, "data_dir": data_dir, "workers": workers}
-        settings, database = stack.enter_context(_opened(**options))
+        database = stack.enter_context(_migrated(settings))
 
         from wexp_api import server
 
@@ -59,21 +59,17 @@ def serve(
 
 def worker(data_dir: DataDir = None, workers: Workers = None) -> None:
     """Run jobs for a service that has a broker (WEXP_BROKER_URL)."""
-    from wexp_store.settings import load_settings
-
-    if load_settings().broker_url is None:
+    settings = _settings(data_dir=data_dir, workers=workers)
+    if settings.broker_url is None:
         raise WexpError("Set WEXP_BROKER_URL. Without a broker, `wexp serve` runs jobs itself.")
-    with (
-        _opened(data_dir=data_dir, workers=workers) as (settings, database),
-        _background(settings, database, work=True),
-    ):
+    with _migrated(settings) as database, _background(settings, database, work=True):
         while True:
             time.sleep(1)
 
 
 def migrate(data_dir: DataDir = None) -> None:
     """Create the database's tables, or upgrade them to this release."""
-    with _opened(data_dir=data_dir):
+    with _migrated(_settings(data_dir=data_dir)):
         print("The database is up to date.")
 
 
@@ -81,30 +77,38 @@ def key(data_dir: DataDir = None) -> None:
     """Print the API key: the configured one, or else the generated one."""
     from wexp_store.keys import generated_api_key
 
-    with _opened(data_dir=data_dir, create=False) as (settings, database):
-        configured = settings.api_key
-        print(configured.get_secret_value() if configured else generated_api_key(database))
+    settings = _settings(data_dir=data_dir)
+    if settings.api_key:
+        print(settings.api_key.get_secret_value())
+    elif settings.database_url or settings.sqlite_file.exists():
+        with _migrated(settings) as database:
+            print(generated_api_key(database))
+    else:  # A new database would give a key that the server does not know.
+        raise WexpError(
+            f"There is no database in {settings.data_dir}. Pass the server's --data-dir."
+        )
+
+
+def _settings(**options: Any) -> "Settings":
+    from wexp_store.settings import load_settings
+
+    return load_settings(**options)
 
 
 @contextmanager
-def _opened(*, create: bool = True, **options: Any) -> Iterator[tuple["Settings", "Database"]]:
-    """The settings and a migrated database."""
+def _migrated(settings: "Settings") -> Iterator["Database"]:
     from wexp_store import migration
     from wexp_store.database import Database
     from wexp_store.errors import UnavailableError
     from wexp_store.logs import configure_logging
-    from wexp_store.settings import load_settings
 
-    settings = load_settings(**options)
-    if not (create or settings.database_url or settings.data_dir.is_dir()):
-        raise WexpError(f"There is no folder {settings.data_dir}. Pass the server's --data-dir.")
     configure_logging(settings)
     with closing(Database(settings)) as database:
         try:
             migration.migrate(database)
         except UnavailableError as error:
             raise WexpError(f"Cannot open the database: {error.reason}") from None
-        yield settings, database
+        yield database
 
 
 @contextmanager

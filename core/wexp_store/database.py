@@ -90,7 +90,7 @@ def _url_of(settings: Settings) -> URL:
             raise InputError(
                 f"Cannot keep data in {settings.data_dir}: {error.strerror}."
             ) from None
-        return URL.create("sqlite", database=str(settings.data_dir.resolve() / "wexp.db"))
+        return URL.create("sqlite", database=str(settings.sqlite_file.resolve()))
     try:
         url = make_url(settings.database_url)
     except (exc.ArgumentError, ValueError):

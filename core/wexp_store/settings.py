@@ -79,6 +79,10 @@ class Settings(BaseSettings, Limits):
     log_format: Literal["auto", "json", "text"] = "auto"
     """`auto` is text on a terminal, and JSON lines elsewhere."""
 
+    @property
+    def sqlite_file(self) -> Path:
+        return self.data_dir / "wexp.db"
+
 
 def load_settings(**options: Any) -> Settings:
     """The environment's settings, overridden by those `options` that are not None."""

@@ -45,20 +45,24 @@ def create_celery(broker_url: str) -> Any:
     return app
 
 
-def consume(broker_url: str, name: str, run_queued_jobs: Callable[[], None]) -> None:
-    """Be a Celery worker. The solo pool takes no further message while it runs a task."""
+def create_consumer(broker_url: str, name: str, run_queued_jobs: Callable[[], None]) -> Any:
+    """A Celery worker to `start`. Its solo pool takes no further message while it runs a task."""
     app = create_celery(broker_url)
-    app.task(name=TASK)(lambda: run_queued_jobs())
+
+    def on_message() -> None:
+        run_queued_jobs()
+
+    app.task(name=TASK)(on_message)
     app.set_current()
     app.set_default()
-    app.WorkController(
+    return app.WorkController(
         hostname=f"wexp@{name}",
         pool_cls="solo",
         concurrency=1,
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,
-    ).start()
+    )
 
 
 class Publisher:

@@ -33,4 +33,4 @@ if __name__ == "__main__":
     except BaseException:
         traceback.print_exc()
         os._exit(1)
-    os._exit(0)
+    os._exit(0 if sys.argv[1] == "compile" else 1)  # A worker leaves only through its lifeline.

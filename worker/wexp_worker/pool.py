@@ -28,6 +28,10 @@ _MOST_WORKERS_BY_DEFAULT = 8  # Each takes some 200 MB.
 _LEASES_UNTIL_KILLED = 3
 
 
+def divide_cores(cores: int, jobs: int) -> list[int]:
+    return [max(1, (cores + place) // jobs) for place in range(jobs)]
+
+
 class _Child:
     def __init__(self, role: str, settings: Settings) -> None:
         self.name = f"{socket.gethostname()[:200]}-{secrets.token_hex(4)}"
@@ -108,8 +112,9 @@ class Pool:
             child = self._run_child("work")
             if child:
                 self._recover_job_of(child)
-            # Replace it at once, unless children cannot even start.
-            pause = 0 if child and child.started else min(2 * pause + 0.1, 10)
+            # Replace one that was killed at once. One that gave up may well do so again.
+            was_killed = child and child.started and child.process.returncode <= 0
+            pause = 0 if was_killed else min(2 * pause + 0.1, 10)
 
     def _compile_kernels(self) -> None:
         """Fill the cache on disk in a process of its own, so that no job waits behind it."""
@@ -160,8 +165,8 @@ class Pool:
 
     def _share_cores(self) -> None:
         busy = [child for child in self._children if child.busy]
-        for place, child in enumerate(busy):
-            share = self._settings.threads or max(1, (usable_cores() + place) // len(busy))
+        for child, cores in zip(busy, divide_cores(usable_cores(), len(busy)), strict=True):
+            share = self._settings.threads or cores
             if share != child.threads:
                 child.threads = share
                 child.tell(f"threads {share}")

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import structlog
 
@@ -54,8 +54,8 @@ def _run(database: Database, settings: Settings, lease: Lease, heartbeat: Heartb
                 f"The job reached the limit of {settings.max_job_seconds:g} seconds "
                 "(WEXP_MAX_JOB_SECONDS), and kept its best model so far."
             )
-        stored = NewModel.of(model)
-        model_id = _patiently(leases.succeed, database, lease, stored, warnings, heartbeat.progress)
+        stored, progress = NewModel.of(model), _last_progress(model, heartbeat.progress)
+        model_id = _patiently(leases.succeed, database, lease, stored, warnings, progress)
     except LeaseLostError:
         raise
     except Exception as error:
@@ -80,6 +80,21 @@ def _train(database: Database, settings: Settings, lease: Lease, heartbeat: Hear
         _patiently(datasets.read, database, lease.dataset_id, even_if_deleted=True)
     )
     return train(table, lease.spec, monitor=monitor, limits=settings)
+
+
+def _last_progress(model: Model, reported: dict[str, Any] | None) -> dict[str, Any] | None:
+    """The last report, brought up to the end of training."""
+    if (record := model.training) is None or reported is None:
+        return reported
+    return reported | {
+        "fraction": reported["fraction"] if record.stop_reason == "stopped" else 1.0,
+        "stage": len(record.stages) - 1,
+        "optimizer": record.stages[-1].optimizer,
+        "iteration": sum(stage.iterations for stage in record.stages),
+        "evaluations": record.evaluations,
+        "seconds": record.seconds,
+        "loss": record.stages[-1].loss,
+    }
 
 
 def _explain(error: Exception) -> str:

@@ -31,14 +31,17 @@ class Worker:
         lifeline.before_leaving = self._hand_back
 
     def work_forever(self) -> None:
+        follow_wake_ups = self._follow_pool
+        if url := self._settings.broker_url:
+            from wexp_worker.broker import create_consumer
+
+            follow_wake_ups = create_consumer(url, self._name, self._run_queued_jobs).start
         gc.freeze()  # Collections then skip the imported modules, and cost a job no time.
         log.info("worker ready")
         self._run_queued_jobs()
-        if self._settings.broker_url:
-            from wexp_worker.broker import consume
+        follow_wake_ups()
 
-            consume(self._settings.broker_url, self._name, self._run_queued_jobs)
-            return
+    def _follow_pool(self) -> None:
         while self._lifeline.woken.wait():
             self._lifeline.woken.clear()
             self._run_queued_jobs()
