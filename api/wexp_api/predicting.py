@@ -149,7 +149,7 @@ async def _read(
     service: Service, model: Model, upload: Upload, options: ReadOptions | None
 ) -> Table:
     content = upload.content
-    read = partial(model.read, content, options, filename=upload.filename, limits=service.settings)
+    read = partial(model.read, content, options, filename=upload.filename, limits=service.limits)
     if isinstance(content, bytes) and len(content) <= SMALL_BYTES and is_plain_stream(content):
         return read()  # There is nothing to parse, so a thread would cost more than the work.
     return await service.run(read, upload.size)

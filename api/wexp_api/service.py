@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 import anyio
 from fastapi import Depends, Request
 
-from wexp.limits import MIB
+from wexp.limits import MIB, Limits
 from wexp_api.metrics import Metrics
 from wexp_api.model_cache import ModelCache
 from wexp_store.database import Database
@@ -23,6 +23,8 @@ _LARGE_AT_ONCE = 2
 class Service:
     def __init__(self, settings: Settings, database: Database, wake: Callable[[], None]) -> None:
         self.settings = settings
+        self.limits = Limits(**settings.model_dump(include=set(Limits.model_fields)))
+        """For the engine, which may hand them to another process and must not see secrets."""
         self.database = database
         self.wake = wake
         """Tells the workers that a job waits."""

@@ -92,7 +92,7 @@ def delete_dataset(service: CurrentService, id: str) -> None:
 def load_table(service: Service, dataset: str | InlineTable) -> Table:
     """The table that a request names or holds."""
     if isinstance(dataset, InlineTable):
-        return dataset.read(service.settings)
+        return dataset.read(service.limits)
     return Table.from_bytes(datasets.read(service.database, dataset))
 
 
@@ -130,11 +130,10 @@ def _store(service: Service, upload: Upload, options: ReadOptions) -> datasets.D
 
 
 def _read(service: Service, upload: Upload, options: ReadOptions) -> Table:
-    settings = service.settings
     if upload.inline is None:
-        return read_table(upload.content, options, filename=upload.filename, limits=settings)
-    document = parse_json(upload.inline, settings.max_json_depth)
-    return InlineTable.parse(document).read(settings, options)
+        return read_table(upload.content, options, filename=upload.filename, limits=service.limits)
+    document = parse_json(upload.inline, service.settings.max_json_depth)
+    return InlineTable.parse(document).read(service.limits, options)
 
 
 def _fields(stored: datasets.Dataset) -> dict[str, Any]:

@@ -177,7 +177,7 @@ def _submit(service: Service, request: JobRequest, idempotency: Idempotency | No
     refuse_too_long(spec, settings)
     start = None if request.warm_start is None else load_model(service, request.warm_start)
     table = load_table(service, request.dataset)
-    planned = plan(table, spec, warm_start=start, limits=settings)
+    planned = plan(table, spec, warm_start=start, limits=service.limits)
     new = jobs.NewJob(planned.spec.model_dump(mode="json"), planned.warnings, request.name)
     job = jobs.submit(
         service.database,

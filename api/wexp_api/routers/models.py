@@ -136,7 +136,7 @@ def load_model(service: Service, reference: str) -> Model:
 def _import(service: Service, upload: Upload, name: str | None) -> tuple[StoredModel, bytes]:
     content = upload.content if isinstance(upload.content, bytes) else upload.content.read()
     request = ModelImport.parse(parse_json(content, service.settings.max_json_depth))
-    new = NewModel.of(import_model(request, service.settings))
+    new = NewModel.of(import_model(request, service.limits))
     return models.add(service.database, new, name), new.document
 
 
