@@ -1,1 +1,28 @@
-"""What can be said of a model: metrics, importance, statistics and figures."""
+"""What a model learned: metrics, explanations, figures and a report."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from wexp.analysis.curves import responses
+    from wexp.analysis.figures import figure
+    from wexp.analysis.permutation import importance
+    from wexp.analysis.weights import connection_weights
+    from wexp.analysis.workbook import report
+
+__all__ = ["connection_weights", "figure", "importance", "report", "responses"]
+
+# Loaded on first use, since every model imports `metrics` from this package.
+_HOME_OF = {
+    "connection_weights": "weights",
+    "figure": "figures",
+    "importance": "permutation",
+    "report": "workbook",
+    "responses": "curves",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)

@@ -238,7 +238,9 @@ def _baseline(study: StudySpec, inputs: int, outputs: int) -> Run:
     if study.task == "classification":
         fit |= {"loss": "cross_entropy", "weight_decay": 1.0}
     elif (inputs + 1) * outputs <= _MOST_WEIGHTS_FOR_LM:
-        fit = {"optimizer": "lm", "hyperparameters": {"mu": 1e-9, "tolerance": 1e-12}}
+        # Where the rows leave weights undecided, this decay keeps the random start out of them.
+        fit = {"optimizer": "lm", "weight_decay": 1e-10}
+        fit["hyperparameters"] = {"mu": 1e-9, "tolerance": 1e-15}
     table = {name: value for name, value in study.shared().items() if name in _ABOUT_THE_TABLE}
     structure = {"S": [None, outputs], "scaling": "zscore", "stop": {"max_iterations": 2000}}
     spec = Spec.parse(table | fit | structure)

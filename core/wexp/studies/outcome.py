@@ -1,9 +1,9 @@
 """What a study keeps of each run, so that it never holds more than one model."""
 
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Self
 
-import numpy as np
 from pydantic import BaseModel
 
 from wexp.analysis.history import Curve, learning_curve
@@ -69,5 +69,5 @@ def _score(scores: Scores | None, metric: Metric) -> float | None:
     figure = getattr(scores, metric, None)
     figures = list(figure.values()) if isinstance(figure, dict) else [figure]
     # Beyond this bound the squares in a deviation would overflow.
-    is_usable = all(each is not None and abs(each) < 1e150 for each in figures)
-    return float(np.mean(figures)) if is_usable else None
+    usable = [each for each in figures if each is not None and abs(each) < 1e150]
+    return fmean(usable) if len(usable) == len(figures) else None

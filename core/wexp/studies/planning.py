@@ -81,8 +81,11 @@ def _most_telling_first(runs: Sequence[Run]) -> list[Run]:
 
 def _settle_metric(study: StudySpec, examples: Examples) -> Metric:
     has_classes = examples.task == "classification"
+    fewest_test_rows = len(examples.y) // study.folds if study.folds else len(examples.test_rows)
     if study.metric is None:
-        return "accuracy" if has_classes else "rmse" if len(examples.targets) == 1 else "r2"
+        # Only R² puts targets of unlike units on one scale.
+        wants_r2 = len(examples.targets) > 1 and fewest_test_rows > 1
+        return "accuracy" if has_classes else "r2" if wants_r2 else "rmse"
     if (study.metric in CLASS_METRICS) != has_classes:
         choices = "accuracy or f1" if has_classes else "rmse, mse, mae, mape or r2"
         message = f"{study.metric} is no metric for {examples.task}. Use {choices}."
@@ -90,7 +93,7 @@ def _settle_metric(study: StudySpec, examples: Examples) -> Metric:
     if study.metric == "mape" and not examples.y.all():
         message = "mape is undefined here, since a target is 0 in some rows. Use mae or rmse."
         raise InputError(message, field="metric", value=study.metric)
-    if study.metric == "r2" and len(examples.test_rows) < 2:
+    if study.metric == "r2" and fewest_test_rows < 2:
         message = "r2 is undefined on a single test row. Use mae or rmse, or test on more rows."
         raise InputError(message, field="metric", value=study.metric)
     return study.metric

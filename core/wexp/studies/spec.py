@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from wexp.errors import InputError
 from wexp.schema import Schema
@@ -12,6 +12,15 @@ from wexp.studies.result import Metric
 DEFAULT_REPEATS = 10
 MOST_CANDIDATES = 50
 
+
+def _text_or_settings(candidate: Any) -> Any:
+    """Settled here, so that an error speaks of the candidate and not of each form it may take."""
+    if not isinstance(candidate, str | dict):
+        raise InputError('A candidate is text such as "pso+lm", or an object of settings.')
+    return candidate
+
+
+CandidateSpec = Annotated[str | dict[str, Any], BeforeValidator(_text_or_settings)]
 Grid = dict[str, Annotated[list[Any], Field(min_length=1)]]
 Unit = Literal["evaluations", "seconds"]
 
@@ -41,9 +50,7 @@ class EqualBudget(Schema):
 class StudySpec(Spec):
     """Candidates to compare on the same splits. The settings of a job are shared by them all."""
 
-    candidates: Annotated[
-        list[str | dict[str, Any]], Field(min_length=1, max_length=MOST_CANDIDATES)
-    ] = Field(default=[{}])
+    candidates: list[CandidateSpec] = Field(default=[{}], min_length=1, max_length=MOST_CANDIDATES)
     """Each holds the settings in which it differs, and may have a `name` and a `grid`. Text
     stands for optimizers, as "bp" or "pso+lm". By default the shared settings are the only one."""
     grid: Grid = Field(default={})

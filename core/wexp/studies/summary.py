@@ -108,7 +108,7 @@ def summarise(plan: StudyPlan, outcomes: Sequence[Outcome]) -> StudyResult:
         candidates=candidates,
         comparisons=comparisons,
         runs=results,
-        warnings=[*plan.warnings, *_losses_of_runs(study, results), *_overspent(study, entries)],
+        warnings=[*plan.warnings, *_mishaps(study, results), *_overspent(study, entries)],
     )
 
 
@@ -224,7 +224,7 @@ def _compare(losses: dict[str, Floats], test_to_train: float, alpha: float) -> l
     return comparisons
 
 
-def _losses_of_runs(study: StudySpec, runs: list[RunResult]) -> list[str]:
+def _mishaps(study: StudySpec, runs: list[RunResult]) -> list[str]:
     assert study.metric
     reasons: Counter[tuple[str, str]] = Counter()
     for run in runs:
@@ -240,12 +240,17 @@ def _losses_of_runs(study: StudySpec, runs: list[RunResult]) -> list[str]:
         for (name, reason), times in reasons.most_common(_MOST_ERRORS_SHOWN)
     ]
     if cancelled := sum(run.status == "cancelled" for run in runs):
-        warnings.append(f"The study was cut short by {cancelled:,} of its {len(runs):,} runs.")
+        warnings.append(f"Cancelled: {cancelled:,} of the {len(runs):,} runs.")
     if warnings and any(run.chosen for run in runs):
         warnings.append(
             "Each mean covers the splits that its candidate finished, and each pair is compared "
             "on those that both finished."
         )
+    for ending, words in {"diverged": "diverged", "stopped": "had to stop early"}.items():
+        warnings += [
+            f"{text.count(times, 'run')} of {name} {words}. The best weights until then count."
+            for name, times in Counter(r.candidate for r in runs if r.stop_reason == ending).items()
+        ]
     return warnings
 
 

@@ -80,7 +80,7 @@ def render(result: StudyResult) -> str:
     figures = ("mean", "deviation", "median", "best", "mean_rank", "wins", "seconds", "evaluations")
     parts = [
         textwrap.fill(result.verdict, _WIDTH),
-        _table(
+        table(
             f"Test {metric} over {count(result.splits, 'split')} ({direction} is better)",
             ["candidate", *(name.replace("_", " ") for name in figures)],
             [
@@ -88,13 +88,13 @@ def render(result: StudyResult) -> str:
                 for candidate in result.candidates
             ],
         ),
-        _table(
+        table(
             f"Pairs, by the corrected resampled t-test with Holm's correction (α = {result.alpha})",
             ["pair", "lead", "won-tied-lost", "p", "significant"],
             [_pair_row(pair) for pair in result.comparisons],
         ),
         *(
-            _table(
+            table(
                 f"Grid of {candidate.name}: validation {metric}",
                 ["settings", "mean", "deviation", "splits won"],
                 [
@@ -127,7 +127,7 @@ def _listed(names: list[str]) -> str:
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
-def _table(title: str, header: list[str], rows: list[list[str]]) -> str:
+def table(title: str, header: list[str], rows: list[list[str]]) -> str:
     """The first column is aligned left and the others right, counting wide characters twice."""
     if not rows:
         return ""

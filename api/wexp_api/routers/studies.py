@@ -1,0 +1,240 @@
+"""Studies, whose runs are ordinary jobs."""
+
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated, Any
+
+import structlog
+from fastapi import Body, Path, Request, Response
+
+from wexp.analysis.figures import STUDY_FIGURES, ImageFormat, figure
+from wexp.studies.expansion import blaming
+from wexp.studies.outcome import Outcome, Trained
+from wexp.studies.planning import StudyPlan, plan_study
+from wexp.studies.result import Metric, Settings, StudyResult
+from wexp.studies.spec import StudySpec
+from wexp.studies.summary import summarise
+from wexp_api.openapi import examples
+from wexp_api.routers.datasets import DatasetSource, load_table, size_of, to_store
+from wexp_api.routers.explanations import IMAGE, image, in_turn
+from wexp_api.routers.jobs import Job, refuse_too_long
+from wexp_api.routing import After, IdempotencyKey, Limit, Page, Reply, Wait, make_router
+from wexp_api.service import CurrentService, Service
+from wexp_store import jobs, models, studies
+from wexp_store.errors import ConflictError, NotFoundError, UnavailableError
+from wexp_store.idempotency import Idempotency
+
+router = make_router("/studies", "Studies")
+log = structlog.get_logger()
+
+_PARABOLA = {"columns": ["x", "y"], "rows": [[x, x * x] for x in range(25)]}
+_EXAMPLES = examples(
+    methods={
+        "dataset": _PARABOLA,
+        "candidates": ["bp", "pso", "pso+lm"],
+        "budget": {"evaluations": 2000},
+        "repeats": 5,
+    },
+    hidden_size={
+        "dataset": _PARABOLA,
+        "optimizer": "lm",
+        "stop": {"max_iterations": 50},
+        "grid": {"network.a": [1, 2, 3]},
+        "folds": 3,
+    },
+)
+
+
+class StudyRequest(StudySpec):
+    """A study, with the table to learn from."""
+
+    dataset: DatasetSource
+    """The id of a dataset, or a table inline."""
+
+    def spec(self) -> StudySpec:
+        return StudySpec.parse({name: getattr(self, name) for name in StudySpec.model_fields})
+
+
+class StudyProgress(Reply):
+    fraction: float
+    """Over all runs, from 0 to 1."""
+    runs: int
+    queued: int
+    running: int
+    succeeded: int
+    failed: int
+    cancelled: int
+
+
+class StudySummary(Reply):
+    id: str
+    status: jobs.Status
+    """`succeeded` once every run has ended and at least one has a model."""
+    progress: StudyProgress
+    candidates: list[str]
+    dataset_id: str
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class Study(StudySummary):
+    spec: dict[str, Any]
+    """The request, with its targets, task and metric settled."""
+    warnings: list[str]
+    result: StudyResult | None
+    """Null until the study has ended. A cancelled one sums up the runs that had finished."""
+
+
+class StudyRun(Job):
+    candidate: str
+    split: int
+    settings: Settings
+    """Its point of the grid, if any."""
+
+
+@router.post("", status_code=202)
+async def create_study(
+    request: Request,
+    response: Response,
+    service: CurrentService,
+    body: Annotated[StudyRequest, Body(openapi_examples=_EXAMPLES)],
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> Study:
+    """Check a study and queue its runs, behind any lone job."""
+    content = await request.body()
+    idempotency = Idempotency.of(idempotency_key, content) if idempotency_key else None
+    study = None
+    if idempotency:
+        study = await service.run(lambda: studies.replay(service.database, idempotency))
+    if study is None:
+        size = await size_of(service, body.dataset, content)
+        study = await service.run(lambda: _submit(service, body, idempotency), size)
+    response.headers["location"] = f"/studies/{study.id}"
+    # The study is accepted whatever happens next, and the client needs its id.
+    with suppress(UnavailableError, NotFoundError):
+        return await get_study(service, study.id, wait)
+    return _describe(study, None)
+
+
+@router.get("")
+def list_studies(
+    service: CurrentService, limit: Limit = 50, after: After = None
+) -> Page[StudySummary]:
+    page = studies.page(service.database, limit=limit, after=after)
+    return Page(items=[StudySummary(**_fields(study)) for study in page.items], next=page.next)
+
+
+@router.get("/{id}")
+async def get_study(service: CurrentService, id: str, wait: Wait = 0) -> Study:
+    study = await studies.wait(service.database, id, min(wait, service.settings.max_wait_seconds))
+    return _describe(study, await _result(service, study) if study.ended else None)
+
+
+@router.get("/{id}/runs")
+def list_study_runs(service: CurrentService, id: str) -> list[StudyRun]:
+    """The job of every run, split by split."""
+    runs = _plan_of(studies.get(service.database, id)).runs()
+    return [
+        StudyRun(**vars(job), candidate=run.candidate, split=run.split, settings=run.settings)
+        for run, job in zip(runs, studies.runs(service.database, id), strict=True)
+    ]
+
+
+@router.get("/{id}/figures/{kind}", response_class=Response, responses=IMAGE)
+async def get_study_figure(
+    service: CurrentService,
+    id: str,
+    kind: Annotated[str, Path(json_schema_extra={"enum": list(STUDY_FIGURES)})],
+    format: ImageFormat = "svg",
+) -> Response:
+    result = (await get_study(service, id)).result
+    if result is None:
+        raise ConflictError("The study has not ended. Wait for it, or cancel it.")
+    return image(await in_turn(lambda: figure(result, kind).render(format)), kind, format)
+
+
+@router.post("/{id}/cancel")
+async def cancel_study(service: CurrentService, id: str) -> Study:
+    """Cancel the runs that have not ended. The others keep their models and make the result."""
+    await service.run(lambda: studies.cancel(service.database, id))
+    return await get_study(service, id)
+
+
+@router.delete("/{id}", status_code=204)
+async def delete_study(service: CurrentService, id: str) -> None:
+    """Its runs and their models go with it, apart from any model that was given a name."""
+    await service.run(lambda: studies.delete(service.database, id))
+    service.models.expire()
+
+
+def _submit(
+    service: Service, request: StudyRequest, idempotency: Idempotency | None
+) -> studies.Study:
+    settings, table = service.settings, load_table(service, request.dataset)
+    plan = plan_study(table, request.spec(), settings)
+    runs = plan.runs()
+    for run in runs:
+        if run.split == 0 and run.field:
+            with blaming(run.candidate, run.field, run.settings):
+                refuse_too_long(run.spec, settings)
+    stored = {
+        "plan": plan.model_dump(mode="json", exclude_defaults=True),
+        "candidates": list(dict.fromkeys(run.candidate for run in runs)),
+    }
+    study = studies.submit(
+        service.database,
+        to_store(request.dataset, table),
+        stored,
+        [jobs.NewJob(run.spec.model_dump(mode="json", exclude_defaults=True)) for run in runs],
+        max_queued=settings.max_queued_jobs,
+        idempotency=idempotency,
+    )
+    for _ in runs:
+        service.wake()
+    log.info("study accepted", study_id=study.id, dataset_id=study.dataset_id, runs=len(runs))
+    return study
+
+
+async def _result(service: Service, study: studies.Study) -> StudyResult:
+    """It is worked out by the first request after the end, and kept."""
+    database = service.database
+
+    def read() -> StudyResult | None:
+        saved = studies.result_of(database, study.id)
+        return None if saved is None else StudyResult.model_validate(saved)
+
+    def work_out() -> StudyResult:
+        plan = _plan_of(study)
+        assert plan.spec.metric
+        runs = studies.runs(database, study.id)
+        result = summarise(plan, [_outcome(service, job, plan.spec.metric) for job in runs])
+        studies.save_result(database, study.id, result.model_dump(mode="json"))
+        return result
+
+    return await service.run(read) or await in_turn(lambda: read() or work_out())
+
+
+def _outcome(service: Service, job: jobs.Job, metric: Metric) -> Outcome:
+    if job.status != "succeeded":
+        return Outcome("failed" if job.status == "failed" else "cancelled", error=job.error)
+    try:
+        trained = Trained.of(models.read(service.database, job.model_id or ""), metric)
+    except NotFoundError:
+        return Outcome("succeeded", error="Its model was deleted before the study was summed up.")
+    return Outcome("succeeded", trained, model_id=job.model_id)
+
+
+def _plan_of(study: studies.Study) -> StudyPlan:
+    return StudyPlan.model_validate(study.request["plan"])
+
+
+def _fields(study: studies.Study) -> dict[str, Any]:
+    progress = {"fraction": study.fraction, "runs": sum(study.counts.values()), **study.counts}
+    return vars(study) | {"progress": progress, "candidates": study.request["candidates"]}
+
+
+def _describe(study: studies.Study, result: StudyResult | None) -> Study:
+    plan = study.request["plan"]
+    warnings = result.warnings if result else plan["warnings"]
+    return Study(**_fields(study), spec=plan["spec"], warnings=warnings, result=result)

@@ -1,0 +1,88 @@
+"""Figures of a model or a study, as SVG and PNG. Matplotlib is loaded by the first one drawn."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from wexp.analysis.curves import needs_table
+from wexp.analysis.explanation import position_of
+from wexp.analysis.sample import NeedsDatasetError
+from wexp.errors import InputError, suggest
+from wexp.model import Model
+from wexp.studies.result import StudyResult
+
+if TYPE_CHECKING:
+    from wexp.analysis.figures.canvas import Picture
+
+ImageFormat = Literal["svg", "png"]
+MEDIA_TYPES: dict[ImageFormat, str] = {"svg": "image/svg+xml", "png": "image/png"}
+
+
+class Kind(NamedTuple):
+    title: str
+    home: str
+    """The module whose function of the kind's name draws it."""
+    uses_table: bool = False
+
+
+MODEL_FIGURES = {
+    "network": Kind("Network", "structure"),
+    "convergence": Kind("Convergence", "quality"),
+    "fit": Kind("Measured against predicted", "quality", uses_table=True),
+    "residuals": Kind("Residuals", "quality", uses_table=True),
+    "confusion": Kind("Confusion matrix", "quality", uses_table=True),
+    "importance": Kind("Permutation importance", "influence", uses_table=True),
+    "olden": Kind("Olden's connection weights", "influence"),
+    "garson": Kind("Garson's importance", "influence"),
+    "responses": Kind("Response curves", "influence", uses_table=True),
+}
+STUDY_FIGURES = {
+    "boxes": Kind("Test scores", "comparison"),
+    "convergence": Kind("Convergence", "comparison"),
+    "grid": Kind("Grid", "comparison"),
+}
+
+
+def figure(
+    subject: Model | StudyResult, kind: str, data: Any = None, *, output: str | None = None
+) -> "Picture":
+    """Draw one of `MODEL_FIGURES` or `STUDY_FIGURES`. `output` picks one target or class.
+
+    wexp.analysis.figure(model, "fit", "concrete.csv").save("fit.svg")
+    """
+    kinds = MODEL_FIGURES if isinstance(subject, Model) else STUDY_FIGURES
+    if kind not in kinds:
+        message = f"There is no figure {kind!r:.80}. {suggest(kind, kinds)}"
+        raise InputError(message, field="kind", value=kind)
+    if reason := why_not(subject, kind, has_table=data is not None):
+        if not why_not(subject, kind, has_table=True):
+            raise NeedsDatasetError(f"The figure {kind!r}")
+        raise InputError(reason, field="kind", value=kind)
+    if output is not None and isinstance(subject, Model):
+        position_of(output, list(map(str, subject.classes or subject.targets)), "output")
+    draw = getattr(import_module(f"{__name__}.{kinds[kind].home}"), kind)
+    picture: Picture = draw(subject, data, output) if isinstance(subject, Model) else draw(subject)
+    return picture
+
+
+def why_not(subject: Model | StudyResult, kind: str, *, has_table: bool = False) -> str | None:
+    """Why this figure cannot be drawn, if it cannot."""
+    if isinstance(subject, StudyResult):
+        if subject.best is None:
+            return "No run of the study gave a score."
+        if kind == "grid" and not any(each.winner for each in subject.candidates):
+            return "The study has no grid with a winner."
+        if kind == "convergence" and not any(each.band for each in subject.candidates):
+            return "No run of the study has a learning curve."
+        return None
+    if kind in ("fit", "residuals") and subject.classes:
+        return "This figure is for regression. A classifier has the figure 'confusion'."
+    if kind == "confusion" and not subject.classes:
+        return "This figure is for classifiers. Regression has the figure 'fit'."
+    if kind == "convergence" and not (subject.training and subject.training.history.loss):
+        return "The model has no learning curve, since it was not trained here."
+    if kind == "garson" and len(subject.S) != 3:
+        return f"Garson's measure needs one hidden layer, not {len(subject.S) - 2}."
+    does_without = {"confusion": subject.metrics, "responses": not needs_table(subject)}
+    if MODEL_FIGURES[kind].uses_table and not (has_table or does_without.get(kind)):
+        return "This figure needs a table with the model's columns."
+    return None

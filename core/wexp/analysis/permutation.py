@@ -1,0 +1,133 @@
+"""Permutation importance (Breiman, 2001): how much worse the model does with a column shuffled."""
+
+from typing import Any
+
+import numpy as np
+
+from wexp.analysis.explanation import Explanation, affordable_rows
+from wexp.analysis.sample import NeedsDatasetError, Part, Sample, draw
+from wexp.arrays import Floats
+from wexp.data.encoding import choose_classes
+from wexp.errors import InputError, LimitError
+from wexp.model import Model
+
+MOST_ROWS = 20_000
+MOST_REPEATS = 100
+_FEWEST_ROWS = 20
+_MOST_CELLS = 20_000_000
+
+
+class ColumnImportance(Explanation):
+    name: str
+    importance: float
+    """The mean rise of the MSE, in the user's units. Near or below 0, the column is of no use."""
+    deviation: float
+    """Its standard deviation over the shuffles."""
+    share: float
+    """Its part of all the positive rises."""
+    by_target: dict[str, float] | None = None
+    """With several targets, the rise for each. They add up to `importance`."""
+    accuracy_drop: float | None = None
+    """For a classifier."""
+
+
+class Importance(Explanation):
+    columns: list[ColumnImportance]
+    """The table's own columns, most important first."""
+    mse: float
+    """With nothing shuffled."""
+    part: Part
+    """Which rows were used. `all` is for a table that the model was not trained on."""
+    rows: int
+    repeats: int
+    notes: list[str]
+
+
+def importance(
+    model: Model, data: Any, *, repeats: int = 5, rows: int | None = None, seed: int = 0
+) -> Importance:
+    """Shuffle each column in turn, a category's inputs together, on the rows that were held out.
+
+    `rows` caps the sample. By default it is as many as take a second or two, up to 20,000.
+    """
+    if data is None:
+        raise NeedsDatasetError("Permutation importance")
+    if not 2 <= repeats <= MOST_REPEATS:
+        message = f"repeats must be from 2 to {MOST_REPEATS}, not {repeats}."
+        raise InputError(message, field="repeats", value=repeats)
+    most = _rows_to_use(model, repeats) if rows is None else rows
+    sample = draw(model, data, max(most, 0), held_out=True, seed=seed)
+    if len(sample.x) < 2:
+        raise InputError("Shuffling a column takes at least two rows.", field="dataset")
+    before, changes = _shuffle_each(model, sample, repeats, np.random.default_rng(seed))
+    rises, accuracy_drops = changes[..., :-1], -changes[..., -1].mean(axis=1)
+    totals = rises.sum(axis=2)
+    with np.errstate(all="ignore"):
+        means, deviations = totals.mean(axis=1), totals.std(axis=1, ddof=1)
+    if not np.isfinite(deviations).all():
+        raise InputError("The errors on this table are too large to square.", field="dataset")
+    gains = np.maximum(means, 0)
+    columns = [
+        ColumnImportance(
+            name=model.inputs[index],
+            importance=means[index],
+            deviation=deviations[index],
+            share=gains[index] / (gains.sum() or 1),
+            by_target=_by_target(model, rises[index].mean(axis=0)),
+            accuracy_drop=accuracy_drops[index] + 0.0 if model.classes else None,
+        )
+        for index in np.argsort(-means, kind="stable")
+    ]
+    return Importance(
+        columns=columns,
+        mse=before[:-1].sum(),
+        part=sample.part,
+        rows=len(sample.x),
+        repeats=repeats,
+        notes=sample.notes,
+    )
+
+
+def _rows_to_use(model: Model, repeats: int) -> int:
+    rows = affordable_rows(model) // (repeats * len(model.inputs))
+    if rows < _FEWEST_ROWS:
+        raise LimitError(
+            f"Shuffling {len(model.inputs):,} columns {repeats} times through {model.D:,} weights "
+            "would take too long. Use fewer repeats or the connection weights, or give `rows` in "
+            "the library.",
+            field="repeats",
+        )
+    return min(rows, MOST_ROWS, _MOST_CELLS // max(model.S[0], model.S[-1]))
+
+
+@np.errstate(all="ignore")
+def _shuffle_each(
+    model: Model, sample: Sample, repeats: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Each output's mean squared error and the accuracy, and their change by column and repeat."""
+    x, y = sample.x, sample.y
+    assert y is not None
+    classes = choose_classes(y)
+
+    def measure(outputs: Floats) -> Floats:
+        errors = outputs - y
+        accuracy = np.mean(choose_classes(outputs) == classes) if model.classes else 0
+        return np.append(np.einsum("kn,kn->n", errors, errors) / len(y), accuracy)
+
+    before = measure(sample.outputs)
+    # Every column meets the same shuffles, which takes that luck out of their ranking.
+    orders = [rng.permutation(len(x)) for _ in range(repeats)]
+    changes = np.empty((len(model.inputs), repeats, len(before)))
+    encoding = model.encoding
+    for index, (start, column) in enumerate(zip(encoding.starts, encoding.inputs, strict=True)):
+        block = x[:, start : start + column.width]
+        original = block.copy()
+        for repeat, order in enumerate(orders):
+            block[:] = original[order]
+            changes[index, repeat] = measure(model.pipeline.run(x)[0]) - before
+        block[:] = original
+    return before, changes
+
+
+def _by_target(model: Model, rises: Floats) -> dict[str, float] | None:
+    return dict(zip(model.targets, rises.tolist(), strict=True)) if model.targets[1:] else None

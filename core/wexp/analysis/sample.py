@@ -1,0 +1,172 @@
+"""The rows of a table on which a model is explained."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
+
+import numpy as np
+import polars as pl
+
+from wexp.analysis.explanation import affordable_rows
+from wexp.analysis.metrics import ClassificationScores, Scores, score_classes, score_values
+from wexp.arrays import Floats, Indices
+from wexp.data.cells import to_labels, to_numbers
+from wexp.data.reading import read_table
+from wexp.data.split import SplitRecord
+from wexp.data.table import Table
+from wexp.errors import InputError, suggest
+from wexp.model import Model
+
+_Used = Literal["test", "validation", "train"]
+Part = Literal[_Used, "all"]
+
+
+@dataclass(frozen=True)
+class Sample:
+    positions: Indices
+    """In the table, from 0."""
+    x: Floats
+    """Encoded, with NaN for a missing number."""
+    outputs: Floats
+    y: Floats | None
+    """Raw targets or 0/1 classes. None if the table lacks them, and NaN where a row does."""
+    part: Part
+    is_own: bool
+    """Whether this is the table that the model was trained on, so that its split applies."""
+    notes: list[str]
+
+
+class NeedsDatasetError(InputError):
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what} needs a table with the model's columns.", field="dataset")
+
+
+def draw(
+    model: Model,
+    data: Any,
+    most: int,
+    *,
+    held_out: bool = False,
+    needs_targets: bool = True,
+    seed: int = 0,
+) -> Sample:
+    """Up to `most` random rows. With `held_out`, the model's own table gives its test rows."""
+    table = _read(model, data)
+    has_targets = needs_targets or set(model.targets) <= set(table.frame.columns)
+    known, notes = _targets(model, table.frame) if has_targets else (None, [])
+    is_own = known is not None and _is_own(model, table, known)
+    pool = np.arange(table.frame.height)
+    part: Part = "all"
+    if is_own and held_out and model.split:
+        part = role = _most_held_out(model.split)
+        pool = model.split.rows(role)
+        if part != "test":
+            notes.append(f"The model has no test rows, so its {part} rows stand in for them.")
+    elif known is not None and needs_targets:
+        pool = np.flatnonzero(~np.isnan(known).any(axis=1))
+    if not len(pool):
+        raise InputError("No row of the table has a target that the model knows.", field="dataset")
+    if model.split and not is_own and needs_targets:
+        notes.append("This is not the table that the model was trained on, so all its rows count.")
+    if len(pool) > most:
+        rows = "rows" if part == "all" else f"{part} rows"
+        notes.append(f"A random sample of {most:,} of the {len(pool):,} {rows} was used.")
+        pool = np.sort(np.random.default_rng(seed).choice(pool, most, replace=False))
+    x, outputs = _run(model, table, pool)
+    y = None if known is None else _as_outputs(model, known[pool])
+    return Sample(pool, x, outputs, y, part, is_own, notes)
+
+
+def score(model: Model, y: Floats, outputs: Floats) -> Scores:
+    return score_classes(y, outputs) if model.classes else score_values(y, outputs, model.targets)
+
+
+def _read(model: Model, data: Any) -> Table:
+    text = [column.name for column in model.encoding.inputs if column.type == "category"]
+    if model.classes and isinstance(model.classes[0], str):
+        text += model.targets
+    table = read_table(data, text_columns=text)
+    names, given = [*model.inputs, *model.targets], table.frame.columns
+    if table.reading.header or len(given) != len(names) or set(names) <= set(given):
+        return table
+    # Without a header, the inputs come first and then the targets.
+    frame = table.frame.rename(dict(zip(given, names, strict=True)))
+    return Table(frame, table.warnings, table.reading.model_copy(update={"header": True}))
+
+
+def _targets(model: Model, frame: pl.DataFrame) -> tuple[Floats, list[str]]:
+    """A column for each target, or one of class positions. NaN stands for none."""
+    for name in model.targets:
+        if name not in frame.columns:
+            hint = suggest(name, [other for other in frame.columns if other not in model.inputs])
+            message = f"The table has no column {name!r}, which is the model's target. {hint}"
+            raise InputError(message, field="dataset", column=name)
+    columns = [frame.get_column(name) for name in model.targets]
+    if model.classes is None:
+        values = np.column_stack([to_numbers(column).to_numpy() for column in columns])
+        return np.where(np.isinf(values), np.nan, values), []
+    classes = to_labels(pl.Series(model.classes, strict=False)).to_list()
+    labels = to_labels(columns[0], known=classes)
+    positions = {label: float(position) for position, label in enumerate(classes)}
+    codes = labels.replace_strict(positions, default=None, return_dtype=pl.Float64)
+    unknown = labels.filter(codes.is_null()).drop_nulls()
+    notes = []
+    if len(unknown):
+        notes.append(
+            f"The model does not know the class of {len(unknown):,} of the rows, such as "
+            f"{unknown[0]!r:.80}, so they are not scored."
+        )
+    return codes.to_numpy()[:, None], notes
+
+
+def _as_outputs(model: Model, known: Floats) -> Floats:
+    if model.classes is None or model.S[-1] == 1:
+        return known
+    return np.where(np.isnan(known), np.nan, known == np.arange(model.S[-1]))
+
+
+def _most_held_out(split: SplitRecord) -> _Used:
+    roles: tuple[_Used, ...] = get_args(_Used)
+    return next(role for role in roles if split.counts[role])
+
+
+def _is_own(model: Model, table: Table, known: Floats) -> bool:
+    """A model keeps no copy of its table, but only that table gives its recorded scores again."""
+    split, metrics = model.split, model.metrics
+    if split is None or metrics is None or len(split.roles) != len(known):
+        return False
+    if not np.array_equal(np.flatnonzero(np.isnan(known).any(axis=1)), split.rows("left_out")):
+        return False
+    role = _most_held_out(split)
+    rows, recorded = split.rows(role), getattr(metrics, role)
+    if len(rows) > min(100_000, affordable_rows(model) // 4):
+        return _targets_agree(known[rows], recorded)
+    again = score(model, _as_outputs(model, known[rows]), _run(model, table, rows)[1])
+    # An exact fit leaves only rounding errors, which differ from one machine to the next.
+    rounding = (1e-12 * float(abs(known[rows]).max())) ** 2
+    return math.isclose(again.mse or 0, recorded.mse or 0, rel_tol=1e-6, abs_tol=rounding)
+
+
+@np.errstate(all="ignore")
+def _targets_agree(known: Floats, recorded: Scores) -> bool:
+    """Without a prediction: the class counts, or the variance that R² was taken against."""
+    if isinstance(recorded, ClassificationScores):
+        counts = np.bincount(known[:, 0].astype(np.int64), minlength=len(recorded.confusion))
+        return np.array_equal(counts, np.sum(recorded.confusion, axis=1))
+    rmse, r2 = (np.array([*each.values()], np.float64) for each in (recorded.rmse, recorded.r2))
+    agrees = np.isclose(rmse**2 / known.var(axis=0), 1 - r2, rtol=1e-9, atol=1e-15)
+    return bool((agrees | np.isnan(r2)).all())
+
+
+def _run(model: Model, table: Table, rows: Indices) -> tuple[Floats, Floats]:
+    some = replace(table, frame=table.frame[rows])
+    try:
+        outputs, _ = model.pipeline.outputs(some, "zeros", exact=False)
+    except InputError as error:
+        if error.row is not None:  # It counts the sample's rows, and the user the table's.
+            row = int(rows[error.row - 1]) + 1
+            error.args = (str(error).replace(f"Row {error.row}", f"Row {row}", 1),)
+            error.row = row
+        error.field = "dataset"
+        raise
+    return np.array(model.pipeline.bind(some, "zeros")[0], order="C"), outputs

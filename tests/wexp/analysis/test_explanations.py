@@ -1,0 +1,164 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.inspection import partial_dependence
+from sklearn.linear_model import LinearRegression
+
+import wexp
+from tests.support.models import make_model, mixed_table
+from wexp.analysis import connection_weights, explanation, importance, responses
+from wexp.analysis.sample import draw
+from wexp.importing import import_model
+from wexp.network.layout import count_parameters
+
+MIXED = ["pressure", "colour", "width"]
+
+
+def planted(rows=600, seed=0):
+    """`bend` acts only through its square, so no linear measure finds it."""
+    rng = np.random.default_rng(seed)
+    columns = {name: rng.normal(size=rows) for name in ("n1", "slope", "n2", "bend", "n3")}
+    columns |= {name: rng.choice(list("abcd"), rows) for name in ("group", "n4")}
+    y = 3 * columns["slope"] + columns["bend"] ** 2 + 2 * (columns["group"] == "b")
+    return pl.DataFrame(columns | {"y": y + rng.normal(0, 0.1, rows)})
+
+
+def imported(S, wexp_vector, **more):
+    activations = ["linear"] * (len(S) - 1)
+    return import_model({"S": S, "Wexp": list(wexp_vector), "activations": activations, **more})
+
+
+def test_importance_finds_the_planted_inputs():
+    data = planted()
+    found = importance(wexp.train(data, optimizer="bayes", stop={"max_iterations": 60}), data)
+    assert [column.name for column in found.columns[:3]] == ["slope", "bend", "group"]
+    assert all(column.share < 0.005 for column in found.columns[3:])
+    assert (found.part, found.rows, len(found.columns), found.notes) == ("test", 240, 7, [])
+
+
+def test_importance_finds_them_for_classes_too():
+    data = planted().with_columns(y=pl.col("y") > 1.5)
+    model = wexp.train(data, optimizer="lbfgs", loss="cross_entropy", weight_decay=0.01)
+    found = importance(model, data)
+    assert {column.name for column in found.columns[:3]} == {"slope", "bend", "group"}
+    assert found.columns[0].accuracy_drop > 0.2
+    assert found.mse == pytest.approx(model.metrics.mse_test)
+
+
+def test_importance_of_a_linear_model_has_a_closed_form():
+    """A shuffle adds 2·w²·var(x) to the squared error of each target."""
+    x = np.random.default_rng(0).normal(size=(5000, 2)) * [1, 10]
+    weights = np.array([[2, 0.1], [0, 3]])
+    model = imported([2, 2], [2, 0.1, 0, 0, 3, 0], inputs=["a", "b"], targets=["u", "v"])
+    found = {each.name: each for each in importance(model, np.hstack([x, x @ weights.T])).columns}
+    for name, expected in zip("ab", (2 * weights**2 * x.var(axis=0)).T, strict=True):
+        assert list(found[name].by_target.values()) == pytest.approx(expected, rel=0.03, abs=1e-9)
+        assert found[name].importance == pytest.approx(expected.sum(), rel=0.03)
+
+
+@pytest.mark.parametrize("target", ["load", "kind", "passed"])
+@pytest.mark.parametrize("work", [explanation.WORK, 20_000])
+def test_only_the_training_table_is_split_as_in_training(target, work, monkeypatch):
+    monkeypatch.setattr(explanation, "WORK", work)  # Too little to predict the test rows.
+    data = mixed_table(400).with_columns(pl.when(pl.int_range(400) != 7).then(pl.col(target)))
+    model = make_model(data, inputs=MIXED, targets=target)
+    own = draw(model, data.write_csv().encode(), 1000, held_out=True)
+    assert own.positions.tolist() == model.split.test_rows
+    turned = pl.concat([data[:8], data[8:].reverse()])
+    for other in (turned, data[:-1], mixed_table(400, seed=1)):
+        found = draw(model, other, 1000, held_out=True)
+        assert (found.is_own, found.part) == (False, "all")
+        assert "not the table" in found.notes[0]
+
+
+def test_a_large_model_is_sampled_and_then_refused(monkeypatch):
+    data = mixed_table(400)
+    model = make_model(data, inputs=MIXED, targets="load")
+    monkeypatch.setattr(explanation, "WORK", 300_000)
+    found = importance(model, data)
+    assert 20 <= found.rows < 160
+    assert found.notes == [f"A random sample of {found.rows} of the 160 test rows was used."]
+    assert found == importance(model, data) != importance(model, data, seed=1)
+    with pytest.raises(wexp.LimitError, match="too long"):
+        importance(model, data, repeats=100)
+    assert importance(model, data, repeats=100, rows=1000).rows == 160
+
+
+def test_what_is_wrong_with_a_table_is_named():
+    data = mixed_table()
+    model = make_model(data, inputs=MIXED, targets="kind")
+    endless = data[:50].with_columns(data["width"][:50].scatter(44, np.inf))
+    no_target = endless.with_columns(endless["kind"].scatter([0, 1], None))
+    for table, words in [
+        (None, "needs a table"),
+        (data.drop("kind"), "no column 'kind', which is the model's target"),
+        (data.drop("width"), "no column 'width'"),
+        (data.with_columns(kind=pl.lit("z")), "No row"),
+        (no_target, "Row 45, column 'width'"),
+    ]:
+        with pytest.raises(wexp.InputError, match=words):
+            importance(model, table)
+    strange = data.with_columns(data["kind"].scatter(3, "z"), data["colour"].scatter(4, "pink"))
+    assert "such as 'z'" in importance(model, strange).notes[0]
+
+
+def test_olden_and_garson_on_a_worked_example():
+    # Hidden weights (1, −3) and (2, 2); output weights 4 and −1.
+    found = connection_weights(imported([2, 2, 1], [1, -3, 9, 2, 2, 9, 4, -1, 9]))
+    assert found.olden == [[4 * 1 - 2, 4 * -3 - 2]]
+    assert found.garson == [pytest.approx([(4 / 4 + 1 / 2) / 5, (4 * 3 / 4 + 1 / 2) / 5])]
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.lists(st.integers(1, 5), min_size=2, max_size=5), st.integers(0, 1000))
+def test_olden_is_the_slope_of_a_linear_network(S, seed):
+    model = imported(S, np.random.default_rng(seed).normal(size=count_parameters(S)))
+    values = model.predict(np.vstack([np.zeros(S[0]), np.eye(S[0])])).reshape(-1, S[-1])
+    found = connection_weights(model)
+    assert np.array(found.olden) == pytest.approx((values[1:] - values[0]).T, abs=1e-9)
+    assert (found.garson is None) == (len(S) != 3)
+
+
+def test_dead_neurons_leave_garson_finite():
+    assert connection_weights(imported([2, 2, 1], [0] * 9)).garson == [[0, 0]]
+
+
+def test_responses_match_scikit_learns_partial_dependence():
+    data = mixed_table()["pressure", "width", "load"]
+    model = make_model(data)
+
+    class Wrapped(LinearRegression):
+        def predict(self, x):
+            return model.infer(np.asarray(x)).values
+
+    x = data["pressure", "width"].to_numpy()
+    peer = Wrapped().fit(x, data["load"].to_numpy())
+    for index, curve in enumerate(responses(model, data.drop("load"), points=7).curves):
+        grid = {"custom_values": {index: curve.values}, "kind": "both"}
+        expected = partial_dependence(peer, x, [index], **grid)
+        assert curve.mean[0] == pytest.approx(expected["average"][0])
+        assert curve.lower[0] == pytest.approx(np.quantile(expected["individual"][0], 0.1, axis=0))
+
+
+def test_without_a_table_the_other_inputs_are_typical():
+    model = make_model(mixed_table(), inputs=MIXED, targets="kind")
+    found = responses(model, inputs="colour")
+    (curve,) = found.curves
+    expected = model.predict_proba([[None, colour, None] for colour in curve.values])
+    assert (found.method, found.outputs, curve.lower) == ("typical_row", ["a", "b", "c"], None)
+    assert np.array(curve.mean) == pytest.approx(expected.T)
+    with pytest.raises(wexp.InputError, match="Did you mean 'colour'"):
+        responses(model, inputs=["color"])
+
+
+def test_an_imported_model_takes_its_ranges_from_scaling_or_a_table():
+    bare = imported([1, 1], [2, 0])
+    with pytest.raises(wexp.InputError, match="needs a table"):
+        responses(bare)
+    assert responses(bare, [[1.0], [3.0]], points=3).curves[0].mean == [[2, 4, 6]]
+    scaled = imported(
+        [1, 1], [2, 0], scaling={"inputs": {"low": [10], "high": [20], "to": [-1, 1]}}
+    )
+    assert responses(scaled, points=3).curves[0].values == [10, 15, 20]
