@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url
@@ -86,6 +86,8 @@ def _url_of(settings: Settings) -> URL:
     if settings.database_url is None:
         try:
             settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                settings.sqlite_file.touch(0o600, exist_ok=False)
         except OSError as error:
             raise InputError(
                 f"Cannot keep data in {settings.data_dir}: {error.strerror}."

@@ -47,9 +47,11 @@ _HOLD = select(datasets.c.id).where(_is_this, _is_ready).with_for_update(read=Tr
 _READ_CHUNK = select(datasets.c.size, chunks.c.data).where(
     _is_this, chunks.c.dataset_id == datasets.c.id, chunks.c.position == bindparam("position")
 )
+_ABANDONED = select(datasets.c.id).where(
+    datasets.c.state == "writing", datasets.c.created_at < Now() - _ABANDONED_SECONDS
+)
 _UNNEEDED = select(datasets.c.id).where(
-    datasets.c.state.in_(["deleted", "writing"]),
-    (datasets.c.state == "deleted") | (datasets.c.created_at < Now() - _ABANDONED_SECONDS),
+    datasets.c.state == "deleted",
     datasets.c.id.not_in(select(jobs.c.dataset_id).where(jobs.c.status.in_(["queued", "running"]))),
 )
 
@@ -93,8 +95,7 @@ def holding(database: Database, dataset: str | NewDataset) -> Iterator[tuple[Con
             _move(connection, dataset_id, "writing", "ready")
             yield connection, dataset_id
     except BaseException:
-        with suppress(UnavailableError, NotFoundError), database.write() as connection:
-            _move(connection, dataset_id, "writing", "deleted")
+        _give_up(database, dataset_id)
         raise
 
 
@@ -132,6 +133,8 @@ def delete(database: Database, dataset_id: str) -> None:
 def purge(database: Database) -> None:
     """Drop deleted datasets that no job needs, and what a killed upload left behind."""
     with database.read() as connection:
+        for dataset_id in connection.scalars(_ABANDONED).all():
+            _give_up(database, dataset_id)
         unneeded = connection.scalars(_UNNEEDED.limit(100)).all()
     for dataset_id in unneeded:
         own = chunks.c.dataset_id == dataset_id
@@ -143,6 +146,11 @@ def purge(database: Database) -> None:
                     connection.execute(datasets.delete().where(datasets.c.id == dataset_id))
                     break
             _give_way()
+
+
+def _give_up(database: Database, dataset_id: str) -> None:
+    with suppress(UnavailableError, NotFoundError), database.write() as connection:
+        _move(connection, dataset_id, "writing", "deleted")
 
 
 def _give_way() -> None:

@@ -142,9 +142,9 @@ class TestCelery:
         held = stack.submit(ENDLESS)
         stack.runner_of(held)
         getattr(stack.redis, fault)()
-        complaints = len(stack.service.api.events("broker unavailable"))
         waiting = [stack.submit(ENDLESS) for _ in range(2)]
-        eventually(lambda: stack.service.api.events("broker unavailable")[complaints:], "a failure")
+        events = stack.service.api.events
+        eventually(lambda: events("broker unavailable")[len(events("broker is back")) :], "a miss")
         stack.heal()
         stack.runner_of(waiting[0])
         for job_id in (waiting[1], held):

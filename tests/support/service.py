@@ -20,6 +20,8 @@ WEXP = Path(sys.executable).with_name("wexp")
 def environment(**settings):
     """This process's environment, with these settings in place of any of its own."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("WEXP_")}
+    # Without cached bytecode, each of the many processes that tests start takes seconds longer.
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)
     given = {name: value for name, value in settings.items() if value is not None}
     return inherited | {f"WEXP_{name.upper()}": str(value) for name, value in given.items()}
 

@@ -58,8 +58,9 @@ def test_sqlite_is_durable_private_and_indifferent_to_the_folders_name(tmp_path)
         migrate(database)
         with database.read() as connection:
             assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
-    assert (folder / "wexp.db").exists()
-    assert folder.stat().st_mode & 0o077 == 0
+    for path in (folder, folder / "wexp.db"):
+        assert path.stat().st_mode & 0o077 == 0
+    assert (folder / "wexp.db").stat().st_size > 0
 
 
 def test_a_database_that_is_down_is_reported_without_its_password():

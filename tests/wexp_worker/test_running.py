@@ -98,6 +98,14 @@ def test_a_checkpoint_that_is_too_large_is_passed_over(database, settings, monke
     assert (lease.job_id, leases.checkpoint_of(database, lease)) == (job.id, b"small")
 
 
+def test_a_job_whose_checkpoint_cannot_be_read_starts_over(database, settings):
+    job = queue(database, TRIVIAL)
+    leases.renew(database, claim(database), 60, checkpoint=b"from another release")
+    leases.hand_back(database, "worker")
+    run_next(database, settings)
+    assert jobs.get(database, job.id).status == "succeeded"
+
+
 def test_a_commit_whose_answer_was_lost_gives_one_model(database, settings, monkeypatch):
     succeed = leases.succeed
 

@@ -34,7 +34,6 @@ def create_celery(broker_url: str) -> Any:
             "max_retries": 0,
         },
         broker_connection_retry_on_startup=True,
-        broker_connection_max_retries=None,
         broker_channel_error_retry=True,
         task_default_queue=QUEUE,
         task_ignore_result=True,
@@ -47,6 +46,15 @@ def create_celery(broker_url: str) -> Any:
 
 def create_consumer(broker_url: str, name: str, run_queued_jobs: Callable[[], None]) -> Any:
     """A Celery worker to `start`. Its solo pool takes no further message while it runs a task."""
+    from celery.worker.consumer import Consumer
+
+    class PromptConsumer(Consumer):  # type: ignore[misc]
+        def ensure_connected(self, connection: Any) -> Any:
+            # Celery's own pauses grow to 30 seconds, for which jobs would wait after an outage.
+            return connection.ensure_connection(
+                _report_outage, interval_start=0, interval_step=0.25, interval_max=1
+            )
+
     app = create_celery(broker_url)
 
     def on_message() -> None:
@@ -58,11 +66,17 @@ def create_consumer(broker_url: str, name: str, run_queued_jobs: Callable[[], No
     return app.WorkController(
         hostname=f"wexp@{name}",
         pool_cls="solo",
+        consumer_cls=PromptConsumer,
         concurrency=1,
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,
     )
+
+
+def _report_outage(error: Exception, pause: float) -> None:
+    if pause == 0:  # The first try.
+        log.warning("broker unavailable", cause=str(error))
 
 
 class Publisher:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from contextlib import suppress
 from typing import Any, Self
 
 from wexp.record import Progress
@@ -57,6 +58,13 @@ class Heartbeat:
         return self._stop_requested or self.ran_out_of_time
 
     def _beat(self) -> None:
+        try:
+            with suppress(LeaseLostError):
+                self._renew_until_done()
+        finally:
+            self._lost = True  # For whatever reason: training must not go on unwatched.
+
+    def _renew_until_done(self) -> None:
         pause, saved = _SHORTEST_PAUSE, None
         while not self._done.wait(min(pause, self._lease_seconds / 4)):
             began, checkpoint = time.monotonic(), self._checkpoint
@@ -69,9 +77,6 @@ class Heartbeat:
                     self.progress,
                     None if checkpoint is saved else checkpoint,
                 )
-            except LeaseLostError:
-                self._lost = True
-                return
             except UnavailableError:
                 continue  # Train on: the lease may well still be ours when the database is back.
             saved = checkpoint

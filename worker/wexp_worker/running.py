@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ParamSpec, TypeVar
 
 import structlog
@@ -79,7 +80,14 @@ def _train(database: Database, settings: Settings, lease: Lease, heartbeat: Hear
     table = Table.from_bytes(
         _patiently(datasets.read, database, lease.dataset_id, even_if_deleted=True)
     )
-    return train(table, lease.spec, monitor=monitor, limits=settings)
+    if monitor.resume_from:
+        try:
+            return train(table, lease.spec, monitor=monitor, limits=settings)
+        except (LeaseLostError, WexpError, MemoryError):
+            raise
+        except Exception:  # Another release may have written it. Starting over ends the same.
+            log.warning("checkpoint unusable", exc_info=True)
+    return train(table, lease.spec, monitor=replace(monitor, resume_from=None), limits=settings)
 
 
 def _last_progress(model: Model, reported: dict[str, Any] | None) -> dict[str, Any] | None:
