@@ -1,22 +1,178 @@
-"""`auto`: settles what the user left open, from the training rows."""
+"""`auto`: a few complete specs that suit the training rows, for `trials` to choose between.
+
+Regression has a committee of small tanh networks under `bayes`, which excels on smooth responses
+and on scarce data, and a relu committee under `adam`, which excels on rough ones. Classification
+has relu committees under `adam`, regularised lightly, moderately and strongly. Sizes follow from
+the table's shape and from a budget of work, which is counted and not timed, so that the result
+can be reproduced.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
 
 from wexp.data.prepare import Examples
+from wexp.data.scaling import Scaling
 from wexp.limits import Limits
-from wexp.spec import Spec
+from wexp.network.threads import one_blas_thread
+from wexp.optimizers.bayes import Bayes, BayesSettings
+from wexp.spec import ScalingSpec, Spec
+from wexp.training.latitude import Latitude, Recipe
+
+# A trial trains on no more rows than this.
+MOST_TRIAL_ROWS = 40_000
+# From here on, depth and decoupled decay do better than width and a penalty.
+_MANY_ROWS = 1500
+_BAYES_ITERATIONS, _BAYES_MEMBERS = 60, 4
 
 
-def choose(examples: Examples, limits: Limits) -> Spec:
-    spec = examples.spec
-    is_squared = (
-        examples.task == "regression" and not spec.weight_decay and spec.loss in (None, "sse")
+@dataclass(frozen=True)
+class Candidate:
+    spec: Spec
+    trial: Spec
+    """A cheap likeness of `spec`, to compare candidates by."""
+
+
+# A recipe, and its cheap likeness.
+Pair = tuple[Recipe, Recipe]
+
+
+def choose_scaling(spec: Spec) -> ScalingSpec:
+    if spec.network.initial_wexp is not None:  # Given weights presume the default scaling.
+        return spec.scaling
+    # A bounded output cannot reach standardised targets.
+    targets = "zscore" if spec.network.output_activation in (None, "linear") else "minmax"
+    return spec.scaling.replace(
+        inputs=spec.scaling.inputs or "zscore", targets=spec.scaling.targets or targets
     )
-    return spec.replace(
-        optimizer="bayes" if is_squared else "lbfgs",
-        hyperparameters={},
-        stop=spec.stop.replace(max_iterations=spec.stop.max_iterations or 100),
-        network=spec.network.replace(hidden_activation=spec.network.hidden_activation or "tanh"),
-        scaling={
-            "inputs": spec.scaling.inputs or "zscore",
-            "targets": spec.scaling.targets or "zscore",
+
+
+def propose(spec: Spec, examples: Examples, scaling: Scaling, limits: Limits) -> list[Candidate]:
+    job = Latitude(spec, examples, limits)
+    if job.rows < (8 if job.is_regression else 20):  # Too few to tell noise from signal.
+        pairs = [_close_fit(job)]
+    elif job.is_regression:
+        pairs = _regressors(job)
+    else:
+        pairs = _classifiers(job, _input_noise(examples, scaling))
+    return [Candidate(job.complete(recipe), job.rehearse(likeness)) for recipe, likeness in pairs]
+
+
+def _regressors(job: Latitude) -> list[Pair]:
+    width = _width(job, 3 if job.rows < _MANY_ROWS else 1)
+    pairs = [_bayes(job), _adam(job, [width, width], epochs=400, decay=0.2)]
+    return [pair for pair in (*pairs, _close_fit(job) if job.rows < 60 else None) if pair]
+
+
+def _classifiers(job: Latitude, noise: float) -> list[Pair]:
+    width = _width(job, max(1, math.log2(job.n)))
+    deep, wide = [width, width], [2 * width]
+    if job.rows < _MANY_ROWS:
+        moderate = _adam(job, wide, epochs=150, noise=noise, penalty=0.3)
+    else:
+        moderate = _adam(job, deep, epochs=150, noise=noise, decay=0.5)
+    light = _adam(job, deep, epochs=150, noise=noise, decay=0.1)
+    return [moderate, light, _adam(job, wide, epochs=150, noise=noise, penalty=5)]
+
+
+def _width(job: Latitude, bits_per_row: float) -> int:
+    """A layer's width, from how much the targets have to teach."""
+    width = 1.2 * math.sqrt(job.rows * bits_per_row) * job.effort**0.2
+    return 16 * int(np.clip(round(width / 16), 2, 16))
+
+
+def _close_fit(job: Latitude) -> Pair:
+    """For a truth table or a few calibration points. Narrow networks need many restarts."""
+    starts, decay = 4 if job.hidden is None else 30, 1e-4 if job.is_regression else 1e-2
+    recipe = Recipe("lbfgs", job.structure([8]), "tanh", 100, starts, weight_decay=decay)
+    return recipe, recipe
+
+
+def _bayes(job: Latitude) -> Pair | None:
+    values = job.rows * job.n
+
+    def affordable_runs(D: int) -> float:
+        return job.work / (_BAYES_ITERATIONS * (values * D * (D / 2 + 20) + D**3 + 4e6))
+
+    def shape(D: float) -> list[int]:
+        width = max(width for width in range(64) if not width or job.size([width, width]) <= D)
+        if width >= 5 and values >= 40 * job.m:
+            return job.structure([width, width])
+        return job.structure([int(np.clip(D / (job.m + job.n + 1), 3, 24))])
+
+    sizes = [D for D in range(60, 1000, 10) if values >= D and affordable_runs(D) >= _BAYES_MEMBERS]
+    size = max(sizes, default=60)
+    hidden = shape(size)
+    D = job.size(hidden)
+    runs, fits = (
+        affordable_runs(D),
+        Bayes.working_bytes(BayesSettings(), D) <= job.limits.max_optimizer_bytes,
+    )
+    if job.loss != "sse" or job.spec.weight_decay or not fits or runs < 0.25:
+        return None
+    starts = int(np.clip(runs, 1, max(1, 8 * job.effort**0.5)))
+    recipe = Recipe(
+        "bayes",
+        hidden,
+        "tanh",
+        _BAYES_ITERATIONS * float(np.clip(runs / starts, 1, 4)),
+        starts,
+        # Starting smooth and relaxing finds better minima than starting loose.
+        {"priors": "inputs", "first_decay": 2.0, "update_every": 2, "tolerance": 1e-5},
+        evaluations_per_iteration=job.n * D / 2,
+    )
+    return recipe, recipe.shrunk(shape(0.6 * size), 25)
+
+
+def _adam(
+    job: Latitude,
+    wanted: list[int],
+    epochs: float,
+    noise: float = 0,
+    decay: float = 0,
+    penalty: float = 0,
+) -> Pair:
+    """`decay` is Adam's own, and `penalty` is the objective's."""
+    hidden = job.structure(wanted)
+    narrowest = min(hidden, default=0)
+    batch = int(np.clip(2 ** round(math.log2(1.4 * math.sqrt(job.rows))), 32, 256))
+    row_work = 3 * job.size(hidden) * (1 + 16 / batch) + 60 * (job.m + sum(hidden) + job.n)
+    affordable = job.work / (job.rows * row_work + 5e5)
+    most = epochs * job.effort**0.3 * (1 if job.hidden is None else 2)
+    least = min(most, 50 * job.effort**0.5, 3 + 6e5 / job.rows)
+    epochs = float(np.clip(affordable, least, most))
+    recipe = Recipe(
+        "adam",
+        hidden,
+        "relu" if narrowest >= 16 else "tanh",  # Too many of a few relu units die.
+        epochs,
+        int(np.clip(affordable / epochs, 1, max(1, 3 * job.effort**0.5))),
+        {
+            "learning_rate": 0.01 if narrowest >= 32 else 0.03,
+            "batch_size": batch,
+            "beta2": 0.99,
+            "schedule": "linear",
+            "warmup": 0.05,
+            "weight_decay": decay if narrowest >= 32 else decay / 10,
+            "input_noise": noise,
         },
+        weight_decay=penalty,
+        label_smoothing=0 if job.is_regression else 0.05,
     )
+    slim = job.structure([max(min(16, width), width * 3 // 8) for width in hidden] or [1])
+    return recipe, recipe.shrunk(slim, min(most, epochs * max(1, job.rows / MOST_TRIAL_ROWS)) / 3)
+
+
+def _input_noise(examples: Examples, scaling: Scaling) -> float:
+    """Noise that blurs a row by a small part of the way to its nearest neighbour."""
+    rows = examples.train_rows[:: 1 + len(examples.train_rows) // 4000]
+    x = scaling.inputs.apply(examples.x[rows])
+    sample = x[:: 1 + len(x) // 64]
+    with one_blas_thread(), np.errstate(all="ignore"):
+        squares = (sample**2).sum(axis=1, keepdims=True) + (x**2).sum(axis=1) - 2 * sample @ x.T
+    nearest = np.where(squares > 1e-6, squares, np.inf).min(axis=1)
+    if not np.isfinite(nearest).all():
+        return 0.0
+    numeric_share = 1 - np.mean(examples.encoding.is_indicator)  # Blurred categories only mislead.
+    return round(float(min(0.5, 0.07 * math.sqrt(np.median(nearest)) * numeric_share)), 3)

@@ -2,21 +2,28 @@
 
 import numpy as np
 
-from wexp.arrays import Floats, Indices
 from wexp.errors import InputError
 from wexp.model import Model, build_model
 from wexp.network.objective import Objective
-from wexp.network.rows import Rows
 from wexp.record import History, StageRecord, TrainingRecord
-from wexp.training.ledger import Start
+from wexp.spec import Spec
+from wexp.training.defaults import network_of
+from wexp.training.ledger import Ledger, Start
 from wexp.training.loop import Loop, per_row
 from wexp.training.monitor import Monitor
+from wexp.training.objectives import training_objective, validation_objective
 from wexp.training.planning import Plan
+from wexp.training.trials import chosen_spec, run_trials
 
 
 def fit(plan: Plan, monitor: Monitor) -> Model:
-    members, record = _train(plan, monitor)
-    network, wexp = plan.network.merge(members) if len(members) > 1 else (plan.network, members[0])
+    saved = monitor.resume_from
+    ledger = Ledger.from_bytes(saved) if saved else run_trials(plan, monitor)
+    spec = chosen_spec(plan, ledger)
+    record = _train(plan, spec, ledger, monitor)
+    network, wexp = network_of(spec), ledger.kept[0].wexp
+    if len(ledger.kept) > 1:
+        network, wexp = network.merge([member.wexp for member in ledger.kept])
     warnings = list(plan.warnings)
     warnings += [
         f"{stage.optimizer} diverged after {stage.iterations:,} iterations, so its best finite "
@@ -24,19 +31,14 @@ def fit(plan: Plan, monitor: Monitor) -> Model:
         for stage in record.stages
         if stage.stop_reason == "diverged"
     ]
-    return build_model(plan.examples, plan.scaling, network, wexp, plan.spec, record, warnings)
+    return build_model(plan.examples, plan.scaling, network, wexp, spec, record, warnings)
 
 
-def _train(plan: Plan, monitor: Monitor) -> tuple[list[Floats], TrainingRecord]:
-    spec, examples, loss = plan.spec, plan.examples, plan.spec.loss or "sse"
-    mask = None if spec.network.mask is None else np.array(spec.network.mask, np.float64)
-    rows = _scaled_rows(plan, examples.train_rows)
-    objective = Objective(plan.network, rows, loss, spec.weight_decay or 0, mask)
-    validation = None
-    if len(examples.validation_rows):
-        validation = Objective(plan.network, _scaled_rows(plan, examples.validation_rows), loss)
-    loop = Loop(spec, objective, validation, monitor)
-    ledger = loop.run()
+def _train(plan: Plan, spec: Spec, ledger: Ledger, monitor: Monitor) -> TrainingRecord:
+    objective = training_objective(plan, spec, plan.examples.train_rows)
+    validation = validation_objective(plan, spec)
+    loop = Loop(spec, objective, validation, monitor, ledger)
+    loop.run()
     if not all(np.isfinite(start.stages[-1].final_loss) for start in ledger.kept):
         raise InputError(
             "The loss is not finite even at the start. Scale the data, or start from smaller "
@@ -54,7 +56,7 @@ def _train(plan: Plan, monitor: Monitor) -> tuple[list[Floats], TrainingRecord]:
         )
         for stage, run in zip(spec.stages, shown.stages, strict=False)
     ]
-    record = TrainingRecord(
+    return TrainingRecord(
         stop_reason="stopped" if loop.was_stopped else stages[-1].stop_reason,
         iterations=ledger.iterations,
         evaluations=ledger.evaluations,
@@ -62,18 +64,6 @@ def _train(plan: Plan, monitor: Monitor) -> tuple[list[Floats], TrainingRecord]:
         stages=stages,
         history=_history(shown, objective, validation),
     )
-    return [start.wexp for start in ledger.kept], record
-
-
-def _scaled_rows(plan: Plan, positions: Indices) -> Rows:
-    x, y, smoothing = plan.examples.x, plan.examples.y, plan.spec.label_smoothing or 0
-
-    def source(rows: slice) -> tuple[Floats, Floats]:
-        targets = plan.scaling.targets.apply(y[positions[rows]])
-        targets = targets * (1 - smoothing) + smoothing / max(2, y.shape[1])
-        return plan.scaling.inputs.apply(x[positions[rows]]), targets
-
-    return Rows(len(positions), x.shape[1], y.shape[1], source)
 
 
 def _history(start: Start, objective: Objective, validation: Objective | None) -> History:

@@ -55,6 +55,8 @@ class Start:
 
 @dataclass
 class Ledger:
+    candidate: int = 0
+    """Which of the plan's candidates is being trained."""
     member: int = 0
     restart: int = 0
     iterations: int = 0

@@ -33,12 +33,17 @@ class Loop:
     """Trains a resolved spec. Its `ledger` holds the result, and all that a checkpoint needs."""
 
     def __init__(
-        self, spec: Spec, objective: Objective, validation: Objective | None, monitor: Monitor
+        self,
+        spec: Spec,
+        objective: Objective,
+        validation: Objective | None,
+        monitor: Monitor,
+        ledger: Ledger,
     ) -> None:
         self.spec, self.objective, self.validation = spec, objective, validation
         self.monitor = monitor
         self.members, self.restarts = spec.members or 1, spec.restarts or 1
-        self.ledger = Ledger.from_bytes(monitor.resume_from) if monitor.resume_from else Ledger()
+        self.ledger = ledger
         self.was_stopped = False
         self._began = clock() - self.ledger.seconds
         self._stage_began, self._deadline = 0.0, math.inf
@@ -47,7 +52,7 @@ class Loop:
         if monitor.on_checkpoint:
             self._checkpoint_at = clock() + monitor.checkpoint_seconds
 
-    def run(self) -> Ledger:
+    def run(self) -> None:
         ledger = self.ledger
         uses_blas = any(OPTIMIZERS[stage.optimizer].uses_blas for stage in self.spec.stages)
         # Overflow is an outcome here: the loss becomes infinite, and the loop sees that.
@@ -63,7 +68,6 @@ class Loop:
                 if has_arrived or ledger.restart == self.restarts:
                     ledger.member, ledger.restart = ledger.member + 1, 0
         ledger.seconds = clock() - self._began
-        return ledger
 
     def _generator(self, purpose: int) -> np.random.Generator:
         key = (self.ledger.member, self.ledger.restart, purpose)

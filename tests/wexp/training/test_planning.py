@@ -5,6 +5,7 @@ from sklearn.datasets import load_iris
 import wexp
 from tests.wexp.problems import table_of, wave_table
 from wexp.training import plan
+from wexp.training.defaults import network_of
 
 WAVE = wexp.read_table(wave_table())
 X, CLASSES = load_iris(return_X_y=True)
@@ -31,8 +32,8 @@ def test_structure(fields, S):
 
 def test_the_defaults_of_a_named_optimizer():
     classes, regression = planned(IRIS), planned()
-    assert classes.network.activations == ("sigmoid", "sigmoid")
-    assert regression.network.activations == ("sigmoid", "linear")
+    assert network_of(classes.spec).activations == ("sigmoid", "sigmoid")
+    assert network_of(regression.spec).activations == ("sigmoid", "linear")
     spec = regression.spec
     assert (spec.loss, spec.scaling.inputs, spec.stop.max_iterations) == ("sse", "minmax", 1000)
     assert spec.hyperparameters["particles"] == 50

@@ -1,0 +1,58 @@
+"""What a named optimizer uses wherever the spec is open."""
+
+import math
+from typing import Any, cast
+
+from wexp.data.prepare import Examples
+from wexp.network.layout import Activation, Network
+from wexp.optimizers import OPTIMIZERS, parse_hyperparameters
+from wexp.spec import Spec, Stage
+
+
+def default_structure(spec: Spec, m: int, n: int) -> list[int]:
+    if spec.S:
+        return [m, *cast(list[int], spec.S[1:])]
+    rule = m + n if spec.network.hidden_rule == "sum" else round(math.sqrt(m + n))
+    return [m, rule + (spec.network.a or 5), n]
+
+
+def with_defaults(spec: Spec, examples: Examples) -> Spec:
+    m, n, network = examples.x.shape[1], examples.y.shape[1], spec.network
+    output = "linear"
+    if examples.task == "classification":
+        output = "softmax" if spec.loss == "cross_entropy" and n > 1 else "sigmoid"
+    settled = {
+        "hidden_activation": network.hidden_activation or "sigmoid",
+        "output_activation": network.output_activation or output,
+        "start": network.start or "fan_in",
+        "hidden_rule": None,
+        "a": None,
+    }
+    return spec.model_copy(
+        update={
+            **_settle_stage(spec),
+            "then": [stage.model_copy(update=_settle_stage(stage)) for stage in spec.then],
+            "S": default_structure(spec, m, n),
+            "network": network.model_copy(update=settled),
+            "loss": spec.loss or "sse",
+            "weight_decay": spec.weight_decay or 0.0,
+            "label_smoothing": spec.label_smoothing or 0.0,
+            "restarts": spec.restarts or 1,
+            "members": spec.members or 1,
+        }
+    )
+
+
+def network_of(resolved: Spec) -> Network:
+    S, network = cast(list[int], resolved.S), resolved.network
+    activations = [network.hidden_activation] * (len(S) - 2) + [network.output_activation]
+    return Network(tuple(S), tuple(cast(list[Activation], activations)))
+
+
+def _settle_stage(stage: Stage) -> dict[str, Any]:
+    stop = stage.stop
+    if stop.max_iterations is None and not (stop.max_evaluations or stop.max_seconds):
+        iterations = OPTIMIZERS[stage.optimizer].default_iterations
+        stop = stop.model_copy(update={"max_iterations": iterations})
+    settings = parse_hyperparameters(stage.optimizer, stage.hyperparameters)
+    return {"hyperparameters": settings.model_dump(), "stop": stop}
