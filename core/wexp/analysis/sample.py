@@ -19,6 +19,7 @@ from wexp.model import Model
 
 _Used = Literal["test", "validation", "train"]
 Part = Literal[_Used, "all"]
+_MOST_COLUMNS_TO_NAME = 3
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def draw(
         pool = np.sort(np.random.default_rng(seed).choice(pool, most, replace=False))
     x, outputs = _run(model, table, pool)
     y = None if known is None else _as_outputs(model, known[pool])
-    return Sample(pool, x, outputs, y, part, is_own, notes)
+    return Sample(pool, x, outputs, y, part, is_own, notes + _unseen(model, x))
 
 
 def score(model: Model, y: Floats, outputs: Floats) -> Scores:
@@ -156,6 +157,18 @@ def _targets_agree(known: Floats, recorded: Scores) -> bool:
     rmse, r2 = (np.array([*each.values()], np.float64) for each in (recorded.rmse, recorded.r2))
     agrees = np.isclose(rmse**2 / known.var(axis=0), 1 - r2, rtol=1e-9, atol=1e-15)
     return bool((agrees | np.isnan(r2)).all())
+
+
+def _unseen(model: Model, x: Floats) -> list[str]:
+    encoding = model.encoding
+    notes = [
+        f"Rows with a category of {column.name!r:.80} that the model does not know, and reads as "
+        f"none: {count:,} of {len(x):,}."
+        for start, column in zip(encoding.starts, encoding.inputs, strict=True)
+        if column.type == "category"
+        and (count := len(x) - np.count_nonzero(x[:, start : start + column.width]))
+    ]
+    return notes[:_MOST_COLUMNS_TO_NAME]
 
 
 def _run(model: Model, table: Table, rows: Indices) -> tuple[Floats, Floats]:

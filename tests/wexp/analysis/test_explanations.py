@@ -101,7 +101,9 @@ def test_what_is_wrong_with_a_table_is_named():
         with pytest.raises(wexp.InputError, match=words):
             importance(model, table)
     strange = data.with_columns(data["kind"].scatter(3, "z"), data["colour"].scatter(4, "pink"))
-    assert "such as 'z'" in importance(model, strange).notes[0]
+    first, *_, last = importance(model, strange).notes
+    assert "such as 'z'" in first
+    assert "'colour' that the model does not know, and reads as none: 1 of 59" in last
 
 
 def test_olden_and_garson_on_a_worked_example():

@@ -14,7 +14,7 @@ import wexp
 from tests.support.models import make_model, mixed_table
 from wexp.analysis import figure
 from wexp.analysis.figures import MODEL_FIGURES, STUDY_FIGURES, why_not
-from wexp.analysis.figures.canvas import label
+from wexp.analysis.figures.canvas import Picture, label, panels
 from wexp.importing import import_model
 
 # Matplotlib warns of a missing glyph and of a layout that it could not fit.
@@ -143,3 +143,17 @@ assert "matplotlib.pyplot" not in sys.modules
 def test_a_long_label_keeps_both_ends():
     assert label("temperature of the sensor at position 12", 18) == "temperature…ion 12"
     assert label("水" * 30 + "一", 12) == "水水水…水一"
+
+
+def test_each_tick_states_its_whole_value_and_long_ones_are_slanted():
+    for limits, expected, slant in [
+        ((2000, 2020), "2010", 0),
+        ((0, 4e-7), "2×10⁻⁷", 0),
+        ((1e9, 1e9 + 20), "1,000,000,010", 30),
+    ]:
+        canvas, (plot,) = panels(size=(3, 2))
+        plot.set_xlim(limits)
+        Picture(canvas).render()
+        assert {each.get_text(): each.get_rotation() for each in plot.get_xticklabels()}[
+            expected
+        ] == slant

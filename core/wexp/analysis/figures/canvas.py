@@ -45,6 +45,8 @@ class Picture:
             caption = textwrap.fill(_printable(" ".join(notes)), width)
             figure.set_figheight(figure.get_figheight() + 0.14 * (1 + caption.count("\n")))
             figure.supxlabel(caption, x=0.01, ha="left", size=7.5, color="#555555")
+        for plot in figure.axes:
+            _slant_crowded_numbers(plot, plot.get_position().width * figure.get_figwidth())
         with _rendering:
             _add_font()
         for text in figure.findobj(Text):
@@ -83,15 +85,27 @@ class _WholeTicks(ticker.Formatter):
 
     def format_ticks(self, values: Sequence[float]) -> list[str]:
         largest = max(map(abs, values), default=0) or 1
-        power = 0 if 1e-3 <= largest < 1e6 else max(-300, math.floor(math.log10(largest)))
+        span = max(values, default=0) - min(values, default=0)
+        is_plain = 1e-3 <= largest < (1e6 if span > largest / 1000 else 1e15)
+        power = 0 if is_plain else max(-300, math.floor(math.log10(largest)))
         scaled = [value / 10.0**power for value in values]
-        slack = 1e-4 * ((max(scaled, default=0) - min(scaled, default=0)) or 1)
+        slack = 1e-4 * (span / 10.0**power or 1)
+        comma = "," if largest >= 10_000 else ""  # A year takes none.
         exact = (n for n in range(15) if all(abs(round(v, n) - v) <= slack for v in scaled))
         digits, factor = next(exact, 15), f"×{_power_of_ten(power)}" if power else ""
         return [
-            f"{value:z,.{digits}f}{factor if abs(value) > slack else ''}".replace("-", "−")
+            f"{value:z{comma}.{digits}f}{factor if abs(value) > slack else ''}".replace("-", "−")
             for value in scaled
         ]
+
+
+def _slant_crowded_numbers(plot: Axes, inches: float) -> None:
+    formatter, (low, high) = plot.xaxis.get_major_formatter(), sorted(plot.get_xlim())
+    ticks = [tick for tick in plot.get_xticks() if low <= tick <= high]
+    if isinstance(formatter, _WholeTicks) and len(ticks) > 1:
+        room = inches * (ticks[1] - ticks[0]) / (high - low)
+        if 0.075 * widest(formatter.format_ticks(ticks)) > room:
+            plot.tick_params(axis="x", labelrotation=30, labelrotation_mode="xtick")
 
 
 def panels(
@@ -110,7 +124,7 @@ def panels(
         plot.spines[["left", "bottom"]].set(color=GREY, linewidth=0.7)
         plot.tick_params(which="both", color=GREY, labelcolor=INK, labelsize=SMALL, width=0.7)
         plot.set_axisbelow(True)
-        plot.locator_params(nbins=5 if size[0] > 4 else 4)
+        plot.locator_params(nbins=6 if size[0] > 3 else 4, min_n_ticks=3)
         for text in (plot.xaxis.label, plot.yaxis.label):
             text.set(size=NORMAL, color=INK)
         for axis in (plot.xaxis, plot.yaxis):

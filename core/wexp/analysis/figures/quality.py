@@ -137,7 +137,7 @@ def confusion(model: Model, data: Any, output: str | None) -> Picture:
     plot.tick_params(length=0)
     bar = figure.colorbar(cells, ax=plot, aspect=10 * side, pad=0.03, format="{x:.0%}")
     bar.set_label("Share of the true class", size=SMALL)
-    bar.ax.tick_params(labelsize=SMALL, length=0)
+    bar.ax.tick_params(labelsize=SMALL, labelcolor=INK, length=0)
     bar.ax.spines[:].set_visible(False)
     return Picture(figure, notes)
 
