@@ -13,6 +13,7 @@ from starlette.routing import Match
 from wexp.errors import WexpError
 from wexp_api import openapi
 from wexp_api.gateway import Gateway
+from wexp_api.page import routes as page
 from wexp_api.problems import respond_to
 from wexp_api.routers import (
     datasets,
@@ -42,6 +43,7 @@ ROUTERS = (
     studies.router,
     v2.router,
     health.router,
+    page.router,
 )
 
 

@@ -1,0 +1,82 @@
+// A model: its heading and tabs, and the two tabs that show what it learned.
+
+import { path, view } from "../lib/addresses.js";
+import { get } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { duration, some, structure, whole, words } from "../lib/format.js";
+import { deleteButton } from "../parts/actions.js";
+import { field, grid, select } from "../parts/fields.js";
+import { figure } from "../parts/figure.js";
+import { disclosure, heading, hint, pair, tabs, warnings } from "../parts/layout.js";
+import { scoresCard } from "../parts/scores.js";
+import { tryInputsCard } from "../parts/try-inputs.js";
+import { exportTab } from "./model-export.js";
+import { predictTab } from "./model-predict.js";
+
+const ON_THE_OVERVIEW = ["network", "fit", "confusion"];
+
+const addressOf = (model) => path`models/${model.id}`;
+const listFigures = (model, signal) => get(`${addressOf(model)}/figures`, { signal });
+
+async function overviewTab(model, signal) {
+  const figures = (await listFigures(model, signal)).filter((each) => !each.unavailable && ON_THE_OVERVIEW.includes(each.kind));
+  return [
+    warnings(model.warnings),
+    pair(tryInputsCard(model, signal), scoresCard(model)),
+    pair(figures.map((each) => figure(addressOf(model), each, signal))),
+  ];
+}
+
+async function figuresTab(model, signal) {
+  const figures = await listFigures(model, signal);
+  const lacking = figures.filter((each) => each.unavailable);
+  const outputs = (model.classes ?? model.targets).map((name) => [String(name), String(name)]);
+  const choice = select({ onchange: draw }, [["", "All"], ...outputs]);
+  const gallery = pair();
+  let drawing;
+  function draw() {
+    drawing?.abort();
+    drawing = new AbortController();
+    const query = { output: choice.value || null };
+    const until = AbortSignal.any([signal, drawing.signal]);
+    fill(gallery, figures.map((each) => !each.unavailable && figure(addressOf(model), each, until, query)));
+  }
+  draw();
+  return [
+    outputs.length > 1 && grid(field(model.classes ? "Class" : "Target", choice)),
+    gallery,
+    disclosure("Figures that this model does not have", lacking.map(({ title, unavailable }) => hint(`${title}: ${unavailable}`))),
+  ];
+}
+
+const TABS = new Map([
+  ["", ["Overview", overviewTab]],
+  ["figures", ["Figures", figuresTab]],
+  ["predict", ["Predict a file", predictTab]],
+  ["export", ["Export", exportTab]],
+]);
+
+function facts({ task, S, D, training, stop_reason, dataset_id, names }) {
+  const methods = training?.stages.map((stage) => stage.optimizer).join(" + ");
+  return [
+    words(task),
+    h("span", { title: "Layer widths: inputs, hidden layers, outputs" }, `S = ${structure(S)}`),
+    h("span", { title: "The number of weights and thresholds" }, `D = ${whole(D)}`),
+    training ? h("span", { title: `Stop reason: ${stop_reason}` }, `${methods} in ${duration(training.seconds)}`) : "Imported",
+    stop_reason === "diverged" && h("span", { class: "badge failed" }, "Diverged"),
+    names.length > 0 && `Named ${some(names)}`,
+    dataset_id && h("a", { href: view`datasets/${dataset_id}` }, "Dataset"),
+  ];
+}
+
+export async function modelView({ id, tab, signal }) {
+  const model = await get(path`models/${id}`, { signal });
+  const linkTo = (name) => view`models/${id}` + (name && `/${name}`);
+  const remove = deleteButton("model", addressOf(model), "Whatever calls it, by its id or by a name, will get an error.");
+  const [, render] = TABS.get(tab);
+  return [
+    heading(`Model of ${some(model.targets)}`, facts(model), remove),
+    tabs([...TABS].map(([name, [label]]) => [label, linkTo(name)]), linkTo(tab)),
+    await render(model, signal),
+  ];
+}
