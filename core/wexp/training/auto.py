@@ -61,8 +61,18 @@ def propose(spec: Spec, examples: Examples, scaling: Scaling, limits: Limits) ->
 
 def _regressors(job: Latitude) -> list[Pair]:
     width = _width(job, 3 if job.rows < _MANY_ROWS else 1)
-    pairs = [_bayes(job), _adam(job, [width, width], epochs=400, decay=0.2)]
-    return [pair for pair in (*pairs, _close_fit(job) if job.rows < 60 else None) if pair]
+    pairs = [
+        _bayes(job, first_decay=0.1),
+        _adam(job, [width, width], epochs=400, decay=0.2),
+        # A stiff start resists noise, but can lose an input that matters only jointly.
+        _bayes(job, first_decay=2.0) if _is_scarce(job) else None,
+        _close_fit(job) if job.rows < 60 else None,
+    ]
+    return [pair for pair in pairs if pair]
+
+
+def _is_scarce(job: Latitude) -> bool:
+    return job.rows * job.n < 40 * job.m
 
 
 def _classifiers(job: Latitude, noise: float) -> list[Pair]:
@@ -89,7 +99,7 @@ def _close_fit(job: Latitude) -> Pair:
     return recipe, recipe
 
 
-def _bayes(job: Latitude) -> Pair | None:
+def _bayes(job: Latitude, first_decay: float) -> Pair | None:
     values = job.rows * job.n
 
     def affordable_runs(D: int) -> float:
@@ -97,7 +107,7 @@ def _bayes(job: Latitude) -> Pair | None:
 
     def shape(D: float) -> list[int]:
         width = max(width for width in range(64) if not width or job.size([width, width]) <= D)
-        if width >= 5 and values >= 40 * job.m:
+        if width >= 5 and not _is_scarce(job):
             return job.structure([width, width])
         return job.structure([int(np.clip(D / (job.m + job.n + 1), 3, 24))])
 
@@ -118,11 +128,10 @@ def _bayes(job: Latitude) -> Pair | None:
         "tanh",
         _BAYES_ITERATIONS * float(np.clip(runs / starts, 1, 4)),
         starts,
-        # Starting smooth and relaxing finds better minima than starting loose.
-        {"priors": "inputs", "first_decay": 2.0, "update_every": 2, "tolerance": 1e-5},
+        {"priors": "inputs", "first_decay": first_decay, "update_every": 2, "tolerance": 1e-5},
         evaluations_per_iteration=job.n * D / 2,
     )
-    return recipe, recipe.shrunk(shape(0.6 * size), 25)
+    return recipe, recipe.shrunk(shape(0.8 * size), 20 if _is_scarce(job) else 30)
 
 
 def _adam(

@@ -20,6 +20,8 @@ _FOLDS = 4
 _ENOUGH_ROWS = 700
 # The trials' share of a budget in evaluations or seconds.
 _SHARE = 0.25
+# The first regressor gains most from its full size, so another must beat its trial by this share.
+_HANDICAP = 0.05
 
 
 def run_trials(plan: Plan, monitor: Monitor) -> Ledger:
@@ -30,7 +32,7 @@ def run_trials(plan: Plan, monitor: Monitor) -> Ledger:
     rows = _stratified_sample(plan)
     folds = min(_FOLDS, math.ceil(_ENOUGH_ROWS * _FOLDS / len(rows)))
     budget = _share_of(plan.spec.stop, _SHARE / folds / count)
-    errors, evaluations = np.zeros(count), 0.0
+    errors, evaluations = np.zeros((folds, count)), 0.0
     for fold in range(folds):
         is_held = np.arange(len(rows)) % _FOLDS == fold
         held = scaled_rows(plan, rows[is_held], plan.candidates[0].trial.label_smoothing or 0)
@@ -39,9 +41,12 @@ def run_trials(plan: Plan, monitor: Monitor) -> Ledger:
             spec = candidate.trial.model_copy(update={"stop": stop, "seed": plan.spec.seed ^ fold})
             objective, ledger = training_objective(plan, spec, rows[~is_held]), Ledger()
             Loop(spec, objective, None, Monitor(should_stop=monitor.should_stop), ledger).run()
-            errors[index] += Objective(objective.network, held).squared_error(ledger.kept[0].wexp)
+            errors[fold, index] = Objective(objective.network, held).squared_error(ledger.kept[0].wexp)
             evaluations += ledger.evaluations * objective.rows.count / len(plan.examples.train_rows)
-    winner = int(np.fmin(errors, np.inf).argmin())
+    if plan.examples.task == "regression":  # One poor minimum, or one outlier, should not decide.
+        errors = np.log(errors + 1e-300)
+        errors[:, 1:] += _HANDICAP
+    winner = int(np.fmin(errors.sum(axis=0), np.inf).argmin())
     return Ledger(candidate=winner, evaluations=round(evaluations), seconds=clock() - began)
 
 
