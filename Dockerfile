@@ -8,11 +8,7 @@ COPY migrations migrations
 RUN python -m venv /opt/wexp && /opt/wexp/bin/pip install --no-cache-dir -c constraints.txt .
 
 FROM python:3.11-slim
-# Figures need this font to show Chinese labels.
-RUN apt-get update \
-    && apt-get install --yes --no-install-recommends fonts-wqy-microhei \
-    && rm -rf /var/lib/apt/lists/* \
-    && useradd --create-home --uid 10001 wexp \
+RUN useradd --create-home --uid 10001 wexp \
     && install --directory --owner wexp --mode 700 /data /cache
 COPY --from=build /opt/wexp /opt/wexp
 # Kernels compile for the processor that they run on, so that happens at start and not here.

@@ -121,7 +121,7 @@ def _sqlite_engine(url: URL) -> Engine:
     def configure(connection: sqlite3.Connection, record: object) -> None:
         if connection.execute("PRAGMA page_count").fetchone() == (0,):
             # Only a new file can be told to shrink when datasets are deleted.
-            connection.executescript("PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL")
+            connection.execute("PRAGMA auto_vacuum = FULL")
         connection.executescript(
             f"PRAGMA journal_mode = {journal_mode(sqlite3.sqlite_version_info)};"
             "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"

@@ -17,7 +17,7 @@ from tests.support.servers import Postgres, Redis
 from tests.support.service import Service
 from wexp_store.database import Database
 from wexp_store.errors import UnavailableError
-from wexp_store.settings import Settings
+from wexp_store.settings import load_settings
 from wexp_worker.broker import TASK, create_celery
 
 MODES = ("embedded", "celery")
@@ -129,7 +129,7 @@ def running_stack(mode, folder, *, durable=False, **settings):
             redis = exits.enter_context(Redis())
             settings |= {"database_url": postgres.url, "broker_url": redis.url}
         service = exits.enter_context(Service(folder, **settings))
-        database = exits.enter_context(closing(Database(Settings(**service.settings))))
+        database = exits.enter_context(closing(Database(load_settings(**service.settings))))
         yield Stack(service, database, postgres, redis)
 
 
