@@ -1,27 +1,56 @@
 """The `wexp` command. Commands import what they need when they run, so `--help` is instant."""
 
+import atexit
+import gc
+import io
 import sys
 
 import typer
 
 from wexp.errors import WexpError
-from wexp_cli import service
+from wexp_cli import commands, service, terminal
+from wexp_cli.settings import hint_for
+
+FAILED, MISUSED, UNREACHABLE = 1, 2, 3
 
 app = typer.Typer(
     help="Turn a table into a small, accurate neural network, and serve it.",
-    no_args_is_help=True,
+    epilog="Start with: wexp train data.csv --target COLUMN",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for command in (service.serve, service.worker, service.migrate, service.key):
+for command in (commands.train, commands.predict, commands.compare, commands.export):
     app.command()(command)
+for chore in (service.serve, service.worker, service.migrate, service.key):
+    app.command()(chore)
+
+
+def run(arguments: list[str]) -> int:
+    """Carry out a command line, and return its exit code."""
+    as_json = "--json" in arguments
+    try:
+        return app(arguments or ["--help"], prog_name="wexp", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        terminal.fail(error.format_message(), error, as_json)
+        return MISUSED
+    except WexpError as error:
+        terminal.fail(f"{error}{hint_for(error)}", error, as_json)
+        return UNREACHABLE if isinstance(error, ConnectionError) else FAILED
+    except OSError as error:
+        place = "" if error.filename is None else f"{error.filename}: "
+        terminal.fail(f"{place}{error.strerror or error}.", error, as_json)
+    except MemoryError as error:
+        terminal.fail("There is not enough memory for this table and network.", error, as_json)
+    return FAILED
 
 
 def main() -> None:
-    try:
-        app()
-    except WexpError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(1)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # The last collection would walk every object of Numba, only for the process to end.
+    atexit.register(gc.freeze)
+    sys.exit(run(sys.argv[1:]))

@@ -7,6 +7,8 @@ from wexp.errors import InputError, LimitError, WexpError
 
 if TYPE_CHECKING:
     from wexp.data.reading import read_table
+    from wexp.estimators import WexpClassifier as WexpClassifier
+    from wexp.estimators import WexpRegressor as WexpRegressor
     from wexp.model import Model
     from wexp.spec import Spec
     from wexp.studies.running import compare
@@ -28,6 +30,9 @@ __all__ = [
 _HOME_OF = {
     "Model": "wexp.model",
     "Spec": "wexp.spec",
+    # These two need scikit-learn, so `import *` leaves them out.
+    "WexpClassifier": "wexp.estimators",
+    "WexpRegressor": "wexp.estimators",
     "compare": "wexp.studies.running",
     "read_table": "wexp.data.reading",
     "train": "wexp.training",

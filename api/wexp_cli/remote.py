@@ -1,0 +1,100 @@
+"""The commands' work, done by a service."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from wexp.errors import WexpError
+from wexp_cli import terminal
+from wexp_cli.local import Source
+from wexp_cli.settings import Settings
+from wexp_cli.terminal import Watch
+from wexp_client import Client, Job, ServiceWarning, Study
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Remote:
+    """Has the methods of `Local`."""
+
+    def __init__(self, url: str) -> None:
+        self._client = Client(url)
+
+    def train(
+        self, data: Source, reading: Settings, spec: Settings, start: str | None, watch: Watch
+    ) -> tuple[bytes, str | None]:
+        client = self._client
+        if start is None:
+            job = client.submit(data, spec, read=reading)
+        else:
+            with self._stored(start) as reference:
+                job = client.submit(data, spec, read=reading, warm_start=reference)
+
+        def follow(job: Job) -> None:
+            if watch.is_interrupted and not (job.stop_requested or job.ended):
+                client.stop(job)
+            if job.progress is None:
+                watch.update(0, job.status)
+            else:
+                watch.training(job.progress)
+
+        with _left_running("Job", job.id), watch.running():
+            job = client.wait(job, on_progress=follow)
+        if watch.is_interrupted and job.status == "cancelled":
+            raise KeyboardInterrupt
+        model_id = job.model_id or client.model_of(job).id
+        return client.export(model_id), model_id
+
+    def compare(
+        self, data: Source, reading: Settings, spec: Settings, watch: Watch
+    ) -> tuple[Any, str | None]:
+        def follow(study: Study) -> None:
+            if watch.is_interrupted and not study.ended:
+                self._client.cancel(study)
+            watch.update(study.progress.fraction, study.status)
+
+        study = self._client.submit_study(data, spec, read=reading)
+        with _left_running("Study", study.id), watch.running():
+            return self._client.wait(study, on_progress=follow).result, study.id
+
+    def predict(self, model: str, data: Source, reading: Settings, unseen: Any) -> Settings:
+        with self._stored(model) as reference:
+            reply = self._client.predict(reference, data, unseen=unseen, read=reading)
+        return reply.model_dump(exclude={"model_id"}, exclude_none=True)
+
+    def predict_frame(
+        self, model: str, data: Source, reading: Settings, unseen: Any
+    ) -> tuple["pl.DataFrame", list[str]]:
+        with self._stored(model) as reference, warnings.catch_warnings(record=True) as issued:
+            warnings.simplefilter("always", ServiceWarning)
+            frame = self._client.predict_frame(reference, data, unseen=unseen, read=reading)
+        return frame, [str(each.message) for each in issued if each.category is ServiceWarning]
+
+    def export(self, model: str, format: str) -> bytes:
+        with self._stored(model) as reference:
+            return self._client.export(reference, format=format)
+
+    @contextmanager
+    def _stored(self, model: str) -> Iterator[str]:
+        """An id or a name is the service's. A model file is lent to it for the while."""
+        if not Path(model).is_file():
+            yield model
+            return
+        stored = self._client.import_model(Path(model))
+        try:
+            yield stored.id
+        finally:
+            with suppress(WexpError):
+                self._client.delete(stored)
+
+
+@contextmanager
+def _left_running(kind: str, work_id: str) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, ConnectionError):
+        terminal.note(f"{kind} {work_id} may still be running on the server.")
+        raise

@@ -1,0 +1,130 @@
+"""Everything that reaches the screen. Results go to stdout, and all else to stderr."""
+
+import re
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from wexp import record
+
+# What a terminal would obey and not show: control codes, and marks that reorder or break a line.
+_OBEYED = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_BAR_DELAY_SECONDS = 0.3
+
+
+def inert(text: object) -> str:
+    """Text from a file or a server, on one line and with its control codes spelled out."""
+    return _OBEYED.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def show(text: object) -> None:
+    print("\n".join(map(inert, str(text).split("\n"))), flush=True)
+
+
+def show_json(document: Any) -> None:
+    show_bytes(to_json(document))
+
+
+def to_json(document: Any) -> bytes:
+    import orjson
+
+    text = orjson.dumps(document, default=_listed, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    if not text.isascii() or "\x7f" in text:
+        text = _OBEYED.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return f"{text}\n".encode()
+
+
+def show_bytes(content: bytes) -> None:
+    rest = memoryview(content)
+    while rest:  # Unbuffered output may take only a part.
+        rest = rest[sys.stdout.buffer.write(rest) :]
+    sys.stdout.buffer.flush()
+
+
+def note(text: str) -> None:
+    print(inert(text), file=sys.stderr, flush=True)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        note(f"Warning: {warning}")
+
+
+def fail(message: str, error: BaseException, as_json: bool) -> None:
+    message = message.encode(errors="backslashreplace").decode()
+    note(f"Error: {message}")
+    if as_json:
+        place = {name: getattr(error, name, None) for name in ("field", "row", "column")}
+        known = {name: part for name, part in place.items() if part is not None}
+        show_json({"error": {"detail": message, **known}})
+
+
+class Watch:
+    """The user's side of a long task: a progress bar, and Ctrl-C as a request to stop."""
+
+    def __init__(self) -> None:
+        self.is_interrupted = False
+        self._bar: Progress | None = None
+        self._due = time.monotonic() + _BAR_DELAY_SECONDS
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Within it, the first Ctrl-C sets `is_interrupted` and the second one raises."""
+
+        def interrupt(*_: object) -> None:
+            self.is_interrupted = True
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        # A shell starts a background job with SIGINT ignored.
+        is_ours = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        if is_ours := is_ours and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, interrupt)
+        try:
+            yield
+        finally:
+            if is_ours:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
+            if self._bar is not None:
+                self._bar.stop()
+
+    def update(self, fraction: float, text: str = "") -> None:
+        if self._bar is None:
+            if time.monotonic() < self._due or not sys.stderr.isatty():
+                return
+            self._bar = _new_bar()
+        text = "stopping (Ctrl-C again gives up)" if self.is_interrupted else inert(text)
+        self._bar.update(self._bar.task_ids[0], completed=fraction, description=text)
+
+    def training(self, progress: "record.Progress") -> None:
+        loss = "" if progress.loss is None else f", loss {progress.loss:.4g}"
+        text = f"{progress.optimizer}, iteration {progress.iteration:,}{loss}"
+        self.update(progress.fraction, text)
+
+
+def _new_bar() -> "Progress":
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.BarColumn(bar_width=24),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+        console=Console(stderr=True, markup=False, emoji=False, highlight=False),
+        transient=True,
+        redirect_stdout=False,
+    )
+    bar.add_task("", total=1)
+    bar.start()
+    return bar
+
+
+def _listed(array: Any) -> Any:
+    return array.tolist()
