@@ -26,7 +26,11 @@ async function promptForKey() {
   });
   const isGiven = await ask("This server needs its API key", "Continue", [
     storedKey() && h("p", { class: "notice error", role: "alert" }, "That key was not accepted."),
-    field("API key", input, "On the server, `wexp key` prints it. It is kept until you close this tab."),
+    field(
+      "API key",
+      input,
+      "On the server, `wexp key` prints it. It is kept until you close this tab.",
+    ),
   ]);
   if (isGiven) sessionStorage.setItem(ITEM, input.value.trim());
   return isGiven;

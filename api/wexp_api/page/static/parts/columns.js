@@ -8,21 +8,32 @@ import { hint } from "./layout.js";
 import { compact } from "./schema-form.js";
 import { scroller } from "./table.js";
 
-const ROLES = [["input", "Input"], ["categorical", "Categories"], ["targets", "Target"], ["ignore", "Ignore"]];
+const ROLES = [
+  ["input", "Input"],
+  ["categorical", "Categories"],
+  ["targets", "Target"],
+  ["ignore", "Ignore"],
+];
 const MOST_COLUMNS_IN_SIGHT = 60;
 const MOST_COLUMNS_WITHOUT_SEARCH = 15;
 
 function cellText(value) {
   // A workbook's 0.1 + 0.2 should not fill its column with seventeen digits.
-  return typeof value === "number" && !Number.isInteger(value) ? Number(value.toPrecision(10)) : value;
+  return typeof value === "number" && !Number.isInteger(value)
+    ? Number(value.toPrecision(10))
+    : value;
 }
 
 /** `{picker, preview, read}`: a menu for the usual single target, and the table with every role. */
 export function columnChooser({ columns, preview: rows }) {
   const roles = columns.map((_, index) => (index === columns.length - 1 ? "targets" : "input"));
-  const namesOf = (role) => columns.filter((_, index) => roles[index] === role).map(({ name }) => name);
+  const namesOf = (role) =>
+    columns.filter((_, index) => roles[index] === role).map(({ name }) => name);
   const several = h("option", { value: "", hidden: true });
-  const picker = select({ name: "targets", onchange: pick }, columns.map(({ name }, index) => [index, name]));
+  const picker = select(
+    { name: "targets", onchange: pick },
+    columns.map(({ name }, index) => [index, name]),
+  );
   picker.append(several);
   const search = textBox({ type: "search", oninput: draw });
   const table = h("table", { class: "preview" });
@@ -38,7 +49,8 @@ export function columnChooser({ columns, preview: rows }) {
     const targets = namesOf("targets");
     several.textContent = some(targets) || "Choose a column";
     picker.value = targets.length === 1 ? roles.indexOf("targets") : "";
-    for (const cell of table.querySelectorAll("[data-column]")) cell.dataset.role = roles[cell.dataset.column];
+    for (const cell of table.querySelectorAll("[data-column]"))
+      cell.dataset.role = roles[cell.dataset.column];
   }
 
   function title(index) {
@@ -63,21 +75,42 @@ export function columnChooser({ columns, preview: rows }) {
 
   function draw() {
     const wanted = search.value.trim().toLowerCase();
-    const found = [...columns.keys()].filter((index) => columns[index].name.toLowerCase().includes(wanted));
-    const shown = found.filter((index, place) => place < MOST_COLUMNS_IN_SIGHT || roles[index] !== "input");
-    const body = rows.map((row) => h("tr", {}, shown.map((index) => cell(row, index))));
-    fill(table, h("thead", {}, h("tr", {}, shown.map(title))), h("tbody", {}, shown.length > 0 && body));
-    fill(note, shown.length < columns.length && `Showing ${whole(shown.length)} of ${count(columns.length, "column")}.`);
+    const found = [...columns.keys()].filter((index) =>
+      columns[index].name.toLowerCase().includes(wanted),
+    );
+    const shown = found.filter(
+      (index, place) => place < MOST_COLUMNS_IN_SIGHT || roles[index] !== "input",
+    );
+    const body = rows.map((row) =>
+      h(
+        "tr",
+        {},
+        shown.map((index) => cell(row, index)),
+      ),
+    );
+    fill(
+      table,
+      h("thead", {}, h("tr", {}, shown.map(title))),
+      h("tbody", {}, shown.length > 0 && body),
+    );
+    fill(
+      note,
+      shown.length < columns.length &&
+        `Showing ${whole(shown.length)} of ${count(columns.length, "column")}.`,
+    );
     showRoles();
   }
 
   function read() {
-    if (!roles.includes("targets")) throw new Problem({ detail: "Choose a column to predict.", field: "targets" });
+    if (!roles.includes("targets"))
+      throw new Problem({ detail: "Choose a column to predict.", field: "targets" });
     const given = ["targets", "ignore", "categorical"].filter((role) => roles.includes(role));
     return compact(given.map((role) => [role, namesOf(role)]));
   }
 
   draw();
-  const finder = columns.length > MOST_COLUMNS_WITHOUT_SEARCH && h("div", { class: "fields" }, field("Find a column", search));
+  const finder =
+    columns.length > MOST_COLUMNS_WITHOUT_SEARCH &&
+    h("div", { class: "fields" }, field("Find a column", search));
   return { picker, preview: [finder, scroller("First rows", table), note], read };
 }

@@ -14,37 +14,59 @@ function ticks(low, high, wanted, leastStep = 0) {
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
   const first = Math.ceil(low / step);
-  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, index) => (first + index) * step);
+  return Array.from(
+    { length: Math.floor(high / step) - first + 1 },
+    (_, index) => (first + index) * step,
+  );
 }
 
 /** Logarithmic once the losses span enough. */
 function lossAxis(losses) {
-  const [low, high] = [Math.max(Math.min(...losses), SMALLEST_LOSS), Math.max(...losses, SMALLEST_LOSS)];
+  const [low, high] = [
+    Math.max(Math.min(...losses), SMALLEST_LOSS),
+    Math.max(...losses, SMALLEST_LOSS),
+  ];
   const isLog = high / low > 100;
   const place = isLog ? (loss) => Math.log10(Math.max(loss, SMALLEST_LOSS)) : (loss) => loss;
   const room = 0.08 * Math.max(place(high) - place(low), isLog ? 0 : 0.05 * high);
   const [bottom, top] = [place(low) - room, place(high) + room];
-  const marks = isLog ? ticks(bottom, top, 5, 1).map((power) => 10 ** power) : ticks(Math.max(bottom, 0), top, 5);
-  const y = (loss) => MARGIN.top + ((top - place(loss)) / (top - bottom)) * (HEIGHT - MARGIN.top - MARGIN.bottom);
+  const marks = isLog
+    ? ticks(bottom, top, 5, 1).map((power) => 10 ** power)
+    : ticks(Math.max(bottom, 0), top, 5);
+  const y = (loss) =>
+    MARGIN.top + ((top - place(loss)) / (top - bottom)) * (HEIGHT - MARGIN.top - MARGIN.bottom);
   return { y, marks };
 }
 
 /** `{element, add}`, where `add` takes a job's progress. */
 export function liveCurve() {
-  const element = svg("svg", { class: "curve", height: HEIGHT, role: "img", "aria-label": "Loss over time" });
+  const element = svg("svg", {
+    class: "curve",
+    height: HEIGHT,
+    role: "img",
+    "aria-label": "Loss over time",
+  });
   let points = [];
 
   function draw() {
     const width = element.clientWidth;
     if (points.length === 0 || width === 0) return;
-    const [start, end] = [points[0].seconds, Math.max(points.at(-1).seconds, points[0].seconds + 1)];
-    const x = (seconds) => MARGIN.left + ((seconds - start) / (end - start)) * (width - MARGIN.left - MARGIN.right);
-    const { y, marks } = lossAxis(points.flatMap((point) => [point.loss, point.validation_loss ?? point.loss]));
+    const [start, end] = [
+      points[0].seconds,
+      Math.max(points.at(-1).seconds, points[0].seconds + 1),
+    ];
+    const x = (seconds) =>
+      MARGIN.left + ((seconds - start) / (end - start)) * (width - MARGIN.left - MARGIN.right);
+    const { y, marks } = lossAxis(
+      points.flatMap((point) => [point.loss, point.validation_loss ?? point.loss]),
+    );
     function line(measure) {
       const known = points.filter((point) => point[measure] !== null);
       // Each start begins afresh, so it is not joined to the one before.
       const move = (point, index) => (point.start === known[index - 1]?.start ? "L" : "M");
-      const steps = known.map((point, index) => `${move(point, index)}${x(point.seconds)} ${y(point[measure])}h0`);
+      const steps = known.map(
+        (point, index) => `${move(point, index)}${x(point.seconds)} ${y(point[measure])}h0`,
+      );
       return known.length > 0 && svg("path", { class: measure, d: steps.join("") });
     }
     fill(
@@ -54,7 +76,11 @@ export function liveCurve() {
         svg("text", { x: MARGIN.left - 8, y: y(loss) + 4, "text-anchor": "end" }, number(loss, 3)),
       ]),
       ticks(start, end, width / 130).map((seconds) =>
-        svg("text", { x: x(seconds), y: HEIGHT - 6, "text-anchor": "middle" }, `${number(seconds, 6)} s`),
+        svg(
+          "text",
+          { x: x(seconds), y: HEIGHT - 6, "text-anchor": "middle" },
+          `${number(seconds, 6)} s`,
+        ),
       ),
       line("validation_loss"),
       line("loss"),

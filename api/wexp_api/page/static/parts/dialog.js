@@ -7,7 +7,9 @@ export function ask(title, verb, content, kind = "primary") {
   const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
   const accept = h("button", { class: kind, value: "yes" }, verb);
   const buttons = h("div", { class: "row end" }, cancel, accept);
-  dialog.append(h("form", { method: "dialog", class: "stack" }, h("h2", { id }, title), content, buttons));
+  dialog.append(
+    h("form", { method: "dialog", class: "stack" }, h("h2", { id }, title), content, buttons),
+  );
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => {

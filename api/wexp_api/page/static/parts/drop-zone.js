@@ -34,5 +34,9 @@ export function filePicker(kind, content, onFile) {
 
 export function dropZone(title, detail, onFile) {
   const button = h("span", { class: "button primary" }, "Choose a file");
-  return filePicker("drop-zone", [h("strong", {}, title), h("span", { class: "hint" }, detail), button], onFile);
+  return filePicker(
+    "drop-zone",
+    [h("strong", {}, title), h("span", { class: "hint" }, detail), button],
+    onFile,
+  );
 }

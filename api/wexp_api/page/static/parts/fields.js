@@ -28,13 +28,17 @@ export function group(title, ...content) {
 }
 
 export function isChanged(control) {
-  return control.options ? !control.selectedOptions[0].defaultSelected : control.value !== control.defaultValue;
+  if (control.name.startsWith("then.")) return true; // A further stage is itself a change.
+  return control.options
+    ? !control.selectedOptions[0].defaultSelected
+    : control.value !== control.defaultValue;
 }
 
 /** Opens every disclosure in `within`, itself included, that hides one of the controls. */
 export function uncover(within, controls) {
   for (const details of [within, ...within.querySelectorAll("details")]) {
-    if (details.matches("details") && controls.some((control) => details.contains(control))) details.open = true;
+    if (details.matches("details") && controls.some((control) => details.contains(control)))
+      details.open = true;
   }
 }
 

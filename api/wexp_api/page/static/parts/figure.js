@@ -18,7 +18,14 @@ export function figure(base, { kind, title }, signal, query = {}) {
     const image = h("img", { src: source, alt: title });
     await image.decode();
     element.classList.toggle("broad", image.naturalWidth > WIDEST_IN_A_PAIR);
-    fill(frame, h("button", { type: "button", title: "Enlarge", "aria-pressed": "false", onclick: zoom }, image));
+    fill(
+      frame,
+      h(
+        "button",
+        { type: "button", title: "Enlarge", "aria-pressed": "false", onclick: zoom },
+        image,
+      ),
+    );
   }
   function zoom({ currentTarget: button }) {
     button.ariaPressed = element.classList.toggle("enlarged");
@@ -26,7 +33,8 @@ export function figure(base, { kind, title }, signal, query = {}) {
   }
   queue = queue.then(load).catch((error) => fill(frame, failure(error)));
   const downloads = ["svg", "png"].map((format) => {
-    const download = async () => save(await getBlob(path, { query: { ...query, format } }), `${kind}.${format}`);
+    const download = async () =>
+      save(await getBlob(path, { query: { ...query, format } }), `${kind}.${format}`);
     const label = format.toUpperCase();
     return action(label, download, { class: "small quiet", "aria-label": `${label} of ${title}` });
   });

@@ -31,13 +31,15 @@ export function disclosure(summary, ...content) {
 
 /** `entries` are [label, address]. */
 export function tabs(entries, current) {
-  const link = ([label, href]) => h("a", { href, "aria-current": href === current && "page" }, label);
+  const link = ([label, href]) =>
+    h("a", { href, "aria-current": href === current && "page" }, label);
   return h("nav", { class: "tabs", "aria-label": "Views" }, entries.map(link));
 }
 
 /** `entries` are [label, value]. */
 export function tiles(entries) {
-  const tile = ([label, value]) => h("div", {}, h("dt", { title: label }, label), h("dd", {}, value));
+  const tile = ([label, value]) =>
+    h("div", {}, h("dt", { title: label }, label), h("dd", {}, value));
   return h("dl", { class: "tiles" }, entries.map(tile));
 }
 
@@ -45,7 +47,9 @@ export const badge = (status) => h("span", { class: `badge ${status}` }, words(s
 
 /** The server's prose, in which the names of settings stand between backticks. */
 export function prose(text) {
-  return text.split(/`([a-zS_. ]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
+  return text
+    .split(/`([a-zS_. ]+)`/)
+    .map((part, index) => (index % 2 ? h("code", {}, part) : part));
 }
 
 export function failure(error, ...actions) {
@@ -57,7 +61,12 @@ export function warnings(messages) {
   if (messages.length === 0) return null;
   const lines = messages.map((message) => h("p", {}, prose(message)));
   const rest = lines.length > MOST_WARNINGS_IN_SIGHT + 1 && lines.splice(MOST_WARNINGS_IN_SIGHT);
-  return h("div", { class: "notice" }, lines, rest && disclosure(`${whole(rest.length)} more`, rest));
+  return h(
+    "div",
+    { class: "notice" },
+    lines,
+    rest && disclosure(`${whole(rest.length)} more`, rest),
+  );
 }
 
 export function empty(title, text, action) {

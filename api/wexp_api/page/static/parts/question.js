@@ -36,7 +36,14 @@ export function showRefusal(place, form, schema, error) {
     return h("button", { type: "button", onclick }, label);
   });
   const text = h("p", {}, prose(error.message));
-  place.replaceChildren(h("div", { class: "notice question", role: "alert" }, text, h("div", { class: "row" }, buttons)));
+  place.replaceChildren(
+    h(
+      "div",
+      { class: "notice question", role: "alert" },
+      text,
+      h("div", { class: "row" }, buttons),
+    ),
+  );
   buttons[0].focus();
 }
 

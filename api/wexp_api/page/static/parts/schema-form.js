@@ -32,7 +32,9 @@ function parse(text, schema, name) {
     }
   }
   if (schema.type === "array") {
-    const items = text.split(schema.items.type === "string" ? "," : /[\s,]+/).map((item) => item.trim());
+    const items = text
+      .split(schema.items.type === "string" ? "," : /[\s,]+/)
+      .map((item) => item.trim());
     return items.filter(Boolean).map((item) => parse(item, schema.items, name));
   }
   if (schema.type === "string") return text;

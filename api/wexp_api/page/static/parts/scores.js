@@ -9,14 +9,27 @@ const MOST_TILES = 3;
 
 const r2 = (value) => (value == null || value < -1000 ? number(value) : value.toFixed(4));
 const f1 = (value) => value?.toFixed(3) ?? number(null);
-const OF_A_TARGET = [["R²", "r2", r2], ["RMSE", "rmse", number], ["MAE", "mae", number], ["MAPE", "mape", percent]];
+const OF_A_TARGET = [
+  ["R²", "r2", r2],
+  ["RMSE", "rmse", number],
+  ["MAE", "mae", number],
+  ["MAPE", "mape", percent],
+];
 
 /** Each is [label, scores => text]. The first few are the headline. */
 function measuresOf({ classes, targets }) {
   const mse = ["MSE", (scores) => number(scores.mse)];
-  if (classes) return [["Accuracy", (scores) => percent(scores.accuracy)], ["F1", (scores) => f1(scores.f1)], mse];
+  if (classes)
+    return [
+      ["Accuracy", (scores) => percent(scores.accuracy)],
+      ["F1", (scores) => f1(scores.f1)],
+      mse,
+    ];
   const byTarget = OF_A_TARGET.flatMap(([label, key, show]) =>
-    targets.map((target) => [targets.length > 1 ? `${label} of ${target}` : label, (scores) => show(scores[key][target])]),
+    targets.map((target) => [
+      targets.length > 1 ? `${label} of ${target}` : label,
+      (scores) => show(scores[key][target]),
+    ]),
   );
   return [...byTarget, mse];
 }
@@ -31,9 +44,15 @@ export function scoresCard(model) {
   const { metrics, classes, targets } = model;
   if (!metrics) return card("Scores", hint("This model was imported, so it comes without scores."));
   const measures = measuresOf(model);
-  const headline = measures.slice(0, targets.length > 1 ? Math.min(targets.length, MOST_TILES) : MOST_TILES);
+  const headline = measures.slice(
+    0,
+    targets.length > 1 ? Math.min(targets.length, MOST_TILES) : MOST_TILES,
+  );
   const rows = ["Rows", (scores) => number(scores.rows)];
-  const byClass = classes?.map((name, index) => [String(name), (scores) => f1(scores.f1_per_class[index])]);
+  const byClass = classes?.map((name, index) => [
+    String(name),
+    (scores) => f1(scores.f1_per_class[index]),
+  ]);
   return card(
     "Scores",
     tiles(headline.map(([label, show]) => [label, show(metrics.test ?? metrics.train)])),

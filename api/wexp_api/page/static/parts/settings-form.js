@@ -26,7 +26,13 @@ function stageForm({ items, spec }, schema, prefix) {
   const optimizer = () => (choice.value === usual ? undefined : choice.value);
   return {
     element: [grid(field("Optimizer", choice)), details, disclosure("When to stop", stop.element)],
-    read: () => ({ ...compact([["optimizer", optimizer()], ["hyperparameters", own.read()]]), ...stop.read() }),
+    read: () => ({
+      ...compact([
+        ["optimizer", optimizer()],
+        ["hyperparameters", own.read()],
+      ]),
+      ...stop.read(),
+    }),
   };
 }
 
@@ -36,7 +42,11 @@ function laterStages(optimizers) {
   const stages = [];
   const list = h("div", { class: "stack" });
   const add = h("button", { type: "button", class: "small", onclick: push }, "Add a stage");
-  const remove = h("button", { type: "button", class: "small", hidden: true, onclick: pop }, "Remove the last");
+  const remove = h(
+    "button",
+    { type: "button", class: "small", hidden: true, onclick: pop },
+    "Remove the last",
+  );
   function push() {
     const stage = stageForm(optimizers, resolve(items, optimizers.spec), `then.${stages.length}.`);
     stages.push(stage);
@@ -51,14 +61,21 @@ function laterStages(optimizers) {
     if (remove.hidden) add.focus();
   }
   return {
-    element: disclosure("Further stages", hint(description), list, h("div", { class: "row" }, add, remove)),
+    element: disclosure(
+      "Further stages",
+      hint(description),
+      list,
+      h("div", { class: "row" }, add, remove),
+    ),
     read: () => stages.length > 0 && { then: stages.map((stage) => stage.read()) },
   };
 }
 
 /** Everything that is not about columns or stages, so a new setting appears here by itself. */
 function otherForms(spec) {
-  const names = Object.keys(spec.properties).filter((name) => ![...ASKED_ELSEWHERE, ...OF_STAGES].includes(name));
+  const names = Object.keys(spec.properties).filter(
+    (name) => ![...ASKED_ELSEWHERE, ...OF_STAGES].includes(name),
+  );
   const isNested = (name) => resolve(spec.properties[name], spec).properties;
   const nested = names.filter(isNested).map((name) => {
     const form = nestedForm(spec, name);
@@ -83,5 +100,8 @@ export function jobSettings(optimizers) {
 /** What the candidates of a study have in common. */
 export function sharedSettings({ spec }) {
   const stop = nestedForm(spec, "stop");
-  return joined([...otherForms(spec), { ...stop, element: disclosure("When to stop", stop.element) }]);
+  return joined([
+    ...otherForms(spec),
+    { ...stop, element: disclosure("When to stop", stop.element) },
+  ]);
 }

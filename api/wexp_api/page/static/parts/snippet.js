@@ -14,6 +14,15 @@ export function snippet(label, text) {
     button.textContent = "Copied";
     setTimeout(() => (button.textContent = "Copy"), 2000);
   }
-  const button = h("button", { type: "button", class: "small", "aria-live": "polite", onclick: copy }, "Copy");
-  return h("div", { class: "snippet" }, h("div", { class: "row spread" }, h("span", {}, label), button), code);
+  const button = h(
+    "button",
+    { type: "button", class: "small", "aria-live": "polite", onclick: copy },
+    "Copy",
+  );
+  return h(
+    "div",
+    { class: "snippet" },
+    h("div", { class: "row spread" }, h("span", {}, label), button),
+    code,
+  );
 }

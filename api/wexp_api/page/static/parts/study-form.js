@@ -13,10 +13,14 @@ const CHOSEN_AT_FIRST = ["auto", "bp", "lm"];
 export function candidatesForm({ items }) {
   const chains = CHAINS.map((name) => ({ name, description: name.replace("+", ", then ") }));
   const chips = [...items, ...chains].map(({ name, description }) => {
-    const box = h("input", { type: "checkbox", value: name, checked: CHOSEN_AT_FIRST.includes(name) });
+    const box = h("input", {
+      type: "checkbox",
+      value: name,
+      checked: CHOSEN_AT_FIRST.includes(name),
+    });
     return h("label", { class: "chip", title: description.replaceAll("`", "") }, box, name);
   });
-  const others = textBox({ name: "candidates", placeholder: "e.g. de+lbfgs, gwo+bp" });
+  const others = textBox({ placeholder: "e.g. de+lbfgs, gwo+bp" });
   function read() {
     const ticked = chips.filter((chip) => chip.control.checked).map((chip) => chip.control.value);
     const typed = others.value.split(",").map((name) => name.trim());
@@ -34,7 +38,8 @@ export function candidatesForm({ items }) {
 }
 
 export function studySettings(optimizers, schema) {
-  const isOwn = (name) => !(name in optimizers.spec.properties || ["candidates", "budget"].includes(name));
+  const isOwn = (name) =>
+    !(name in optimizers.spec.properties || ["candidates", "budget"].includes(name));
   const design = schemaForm(schema, { names: Object.keys(schema.properties).filter(isOwn) });
   const budget = nestedForm(schema, "budget");
   const shared = sharedSettings(optimizers);

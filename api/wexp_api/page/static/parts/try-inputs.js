@@ -14,17 +14,26 @@ const TYPING_MILLISECONDS = 150;
 /** `read` gives null for an empty box, and undefined for one that does not hold a number. */
 function inputOf({ name, type, fill: usual, categories, low, high }) {
   if (type === "category") {
-    const control = select({}, categories.map((category) => [category, category]), usual);
+    const control = select(
+      {},
+      categories.map((category) => [category, category]),
+      usual,
+    );
     return { name, control, element: field(name, control), read: () => control.value };
   }
-  const control = textBox({ value: Number((usual ?? 0).toPrecision(12)), placeholder: usual !== null && "missing" });
+  const control = textBox({
+    value: Number((usual ?? 0).toPrecision(12)),
+    placeholder: usual !== null && "missing",
+  });
   const range = low !== null && high !== null && `${number(low)} to ${number(high)}`;
-  const read = () => (control.value.trim() ? (parseNumber(control.value.trim()) ?? undefined) : null);
+  const read = () =>
+    control.value.trim() ? (parseNumber(control.value.trim()) ?? undefined) : null;
   return { name, control, element: field(name, control, range), read };
 }
 
 function outcome({ targets }, { predictions: [prediction], classes, probabilities }) {
-  if (!classes) return tiles([prediction].flat().map((value, index) => [targets[index], number(value, 5)]));
+  if (!classes)
+    return tiles([prediction].flat().map((value, index) => [targets[index], number(value, 5)]));
   const shares = classes.map((label, index) => [String(label), probabilities[0][index]]);
   const likeliest = shares.toSorted(([, a], [, b]) => b - a).slice(0, MOST_CLASSES);
   const bar = ([label, share]) => [
@@ -32,7 +41,10 @@ function outcome({ targets }, { predictions: [prediction], classes, probabilitie
     h("progress", { value: share, "aria-hidden": "true" }),
     h("span", {}, percent(share)),
   ];
-  return [tiles([[targets[0], String(prediction)]]), h("div", { class: "shares" }, likeliest.map(bar))];
+  return [
+    tiles([[targets[0], String(prediction)]]),
+    h("div", { class: "shares" }, likeliest.map(bar)),
+  ];
 }
 
 export function tryInputsCard(model, signal) {
@@ -45,10 +57,14 @@ export function tryInputsCard(model, signal) {
   async function predict() {
     const turn = (latest = {});
     try {
-      for (const { control, read } of inputs) control.ariaInvalid = read() === undefined ? "true" : null;
+      for (const { control, read } of inputs)
+        control.ariaInvalid = read() === undefined ? "true" : null;
       const wrong = inputs.find(({ control }) => control.ariaInvalid);
       if (wrong) throw new Error(`${wrong.name} must be a number, such as 1200.5.`);
-      const json = { model: model.id, rows: [Object.fromEntries(inputs.map(({ name, read }) => [name, read()]))] };
+      const json = {
+        model: model.id,
+        rows: [Object.fromEntries(inputs.map(({ name, read }) => [name, read()]))],
+      };
       const reply = await post("predict", { json, signal });
       if (turn !== latest) return;
       fill(result, outcome(model, reply));

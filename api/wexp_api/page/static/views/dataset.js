@@ -24,7 +24,10 @@ let draft = null;
 
 function newDraft(dataset, optimizers, catalog) {
   const tasks = resolve(optimizers.spec.properties.task, optimizers.spec).enum;
-  const task = select({ name: "task" }, [["", "Automatic"], ...tasks.map((name) => [name, words(name)])]);
+  const task = select({ name: "task" }, [
+    ["", "Automatic"],
+    ...tasks.map((name) => [name, words(name)]),
+  ]);
   return {
     id: dataset.id,
     columns: columnChooser(dataset),
@@ -35,7 +38,12 @@ function newDraft(dataset, optimizers, catalog) {
   };
 }
 
-function submissionForm({ id, columns, task }, { collection, verb, lead, settings }, schema, signal) {
+function submissionForm(
+  { id, columns, task },
+  { collection, verb, lead, settings },
+  schema,
+  signal,
+) {
   const body = () => ({ dataset: id, ...readAll([columns, task, lead, settings].filter(Boolean)) });
   const button = h("button", { class: "primary" }, verb);
   const status = h("div");
@@ -71,9 +79,16 @@ function submissionForm({ id, columns, task }, { collection, verb, lead, setting
 
   equivalent.addEventListener("toggle", showCommand);
   // On the document, since roles are chosen outside the form and stages are added by a click.
-  for (const type of ["input", "change", "click"]) document.addEventListener(type, showCommand, { signal });
+  for (const type of ["input", "change", "click"])
+    document.addEventListener(type, showCommand, { signal });
   signal.addEventListener("abort", () => clearRefusal(form));
-  const choices = h("div", { class: "launch" }, field("Column to predict", columns.picker), field("Task", task.element), button);
+  const choices = h(
+    "div",
+    { class: "launch" },
+    field("Column to predict", columns.picker),
+    field("Task", task.element),
+    button,
+  );
   const optional = disclosure("Settings (optional)", settings.element);
   // What was set on an earlier visit still applies, so it must not be out of sight.
   uncover(optional, [...optional.querySelectorAll("[name]")].filter(isChanged));
@@ -82,13 +97,23 @@ function submissionForm({ id, columns, task }, { collection, verb, lead, setting
   return form;
 }
 
-function describeReading({ format, sheet, variable, separator, decimal, encoding, header, transpose }) {
+function describeReading({
+  format,
+  sheet,
+  variable,
+  separator,
+  decimal,
+  encoding,
+  header,
+  transpose,
+}) {
   return [
     format === "csv" ? "text" : format,
     sheet && `sheet “${sheet}”`,
     variable && `variable ${variable}`,
     encoding,
-    separator && `separated by ${separator.length > 1 ? separator : `“${separator.replace("\t", "tab")}”`}`,
+    separator &&
+      `separated by ${separator.length > 1 ? separator : `“${separator.replace("\t", "tab")}”`}`,
     decimal === "," && "decimal comma",
     transpose && "samples in columns",
     header ? "with a header" : "without a header",
@@ -104,7 +129,8 @@ function rereading(dataset, schema, signal) {
     const { id } = await upload(file, options, dataset.id);
     if (!signal.aborted) redirect(view`datasets/${id}`);
   }
-  const formFor = (file, values) => readingForm(schema, file, send, { summary, values, defaults: dataset.reading });
+  const formFor = (file, values) =>
+    readingForm(schema, file, send, { summary, values, defaults: dataset.reading });
   const known = uploadOf(dataset.id);
   if (known) return formFor(known.file, known.options);
   const picker = filePicker("button", "Choose the file", (file) => {
@@ -113,14 +139,20 @@ function rereading(dataset, schema, signal) {
     form.querySelector("details").open = true;
     form.querySelector("summary").focus();
   });
-  const why = hint("The server keeps the table, not the file. Choose the file again to read it another way.");
+  const why = hint(
+    "The server keeps the table, not the file. Choose the file again to read it another way.",
+  );
   const fallback = disclosure(summary, why, h("div", { class: "row" }, picker));
   return fallback;
 }
 
 export async function datasetView({ id, tab, signal }) {
   const address = path`datasets/${id}`;
-  const [dataset, optimizers, catalog] = await Promise.all([get(address, { signal }), getOptimizers(), getCatalog()]);
+  const [dataset, optimizers, catalog] = await Promise.all([
+    get(address, { signal }),
+    getOptimizers(),
+    getCatalog(),
+  ]);
   if (draft?.id !== dataset.id) draft = newDraft(dataset, optimizers, catalog);
   const [train, compare] = [view`datasets/${id}`, view`datasets/${id}/compare`];
   const kind = tab
@@ -130,15 +162,32 @@ export async function datasetView({ id, tab, signal }) {
   return [
     heading(
       dataset.name ?? "Unnamed dataset",
-      [count(dataset.rows, "row"), count(dataset.columns.length, "column"), moment(dataset.created_at)],
-      deleteButton("dataset", address, "Its models keep predicting, but lose the figures that need its rows."),
+      [
+        count(dataset.rows, "row"),
+        count(dataset.columns.length, "column"),
+        moment(dataset.created_at),
+      ],
+      deleteButton(
+        "dataset",
+        address,
+        "Its models keep predicting, but lose the figures that need its rows.",
+      ),
     ),
-    tabs([["Train a model", train], ["Compare methods", compare]], tab ? compare : train),
+    tabs(
+      [
+        ["Train a model", train],
+        ["Compare methods", compare],
+      ],
+      tab ? compare : train,
+    ),
     warnings(dataset.warnings),
     submissionForm(draft, kind, optimizers.spec, signal),
     card(
       "First rows",
-      hint(isFile && `Read as ${describeReading(dataset.reading)}. `, "Use a column’s menu to ignore it or to make it another target."),
+      hint(
+        isFile && `Read as ${describeReading(dataset.reading)}. `,
+        "Use a column’s menu to ignore it or to make it another target.",
+      ),
       draft.columns.preview,
       isFile && rereading(dataset, catalog.reading, signal),
     ),

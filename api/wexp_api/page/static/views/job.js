@@ -9,7 +9,8 @@ import { action, deleteButton } from "../parts/actions.js";
 import { liveCurve } from "../parts/curve.js";
 import { badge, busy, card, failure, heading, hint, tiles, warnings } from "../parts/layout.js";
 
-const LOST = "The connection to the server was lost. The job goes on, and this page is trying again.";
+const LOST =
+  "The connection to the server was lost. The job goes on, and this page is trying again.";
 
 function measures({ loss, validation_loss, iteration, evaluations, seconds }) {
   return tiles([
@@ -27,13 +28,19 @@ function situation({ status, progress, error, stop_requested }) {
   if (status === "succeeded") return hint("This job made a model.");
   if (stop_requested) return busy("Stopping…");
   if (status === "queued") return busy("Waiting for a free worker…");
-  if (progress?.loss == null) return busy("Starting… A method’s first use also compiles it, which takes some seconds.");
-  return hint(`Running ${progress.optimizer}`, progress.start > 0 && `, start ${progress.start + 1}`, ". The loss is per row, on scaled targets.");
+  if (progress?.loss == null)
+    return busy("Starting… A method’s first use also compiles it, which takes some seconds.");
+  return hint(
+    `Running ${progress.optimizer}`,
+    progress.start > 0 && `, start ${progress.start + 1}`,
+    ". The loss is per row, on scaled targets.",
+  );
 }
 
 function endedActions({ id, model_id, dataset_id }) {
   return [
-    model_id && h("a", { class: "button primary", href: view`models/${model_id}` }, "Open the model"),
+    model_id &&
+      h("a", { class: "button primary", href: view`models/${model_id}` }, "Open the model"),
     h("a", { class: "button", href: view`datasets/${dataset_id}` }, "Train again"),
     deleteButton("job", path`jobs/${id}`, "Its model, if it made one, stays."),
   ];
@@ -48,7 +55,12 @@ export async function jobView({ id, signal }) {
   const first = await get(address, { signal });
   const leadsOn = !hasEnded(first) || submitted === id;
   submitted = null;
-  const [state, status, numbers, trouble] = [h("span", { role: "status" }), h("div"), h("div"), h("div")];
+  const [state, status, numbers, trouble] = [
+    h("span", { role: "status" }),
+    h("div"),
+    h("div"),
+    h("div"),
+  ];
   const bar = h("progress", { "aria-label": "Share of the budget that is spent" });
   const curve = liveCurve();
   const actions = h(
@@ -88,7 +100,11 @@ export async function jobView({ id, signal }) {
   if (!hasEnded(first)) follow(listen, (error) => fill(trouble, error && failure(error)), signal);
   const dataset = h("a", { href: view`datasets/${first.dataset_id}` }, "Dataset");
   return [
-    heading(`Training with ${first.optimizer}`, [state, moment(first.created_at), dataset], actions),
+    heading(
+      `Training with ${first.optimizer}`,
+      [state, moment(first.created_at), dataset],
+      actions,
+    ),
     trouble,
     card(null, status, bar, numbers, curve.element),
     warnings(first.warnings),

@@ -26,16 +26,22 @@ async function datasetColumn(signal) {
 
 /** A paged table. The first of `columns` becomes the link to each item. */
 async function listing(collection, [[title, name], ...others], whenEmpty, signal) {
-  const columns = [[title, (item) => h("a", { href: view`${collection}/${item.id}` }, name(item))], ...others];
+  const columns = [
+    [title, (item) => h("a", { href: view`${collection}/${item.id}` }, name(item))],
+    ...others,
+  ];
   let page = await get(collection, { signal });
   if (page.items.length === 0) return whenEmpty;
   const element = table(words(collection), columns, []);
   const rows = new Map();
-  const more = action("Show more", async () => add((page = await get(collection, { query: { after: page.next } }))));
+  const more = action("Show more", async () =>
+    add((page = await get(collection, { query: { after: page.next } }))),
+  );
   const trouble = h("div");
 
   function add({ items, next }) {
-    for (const item of items) rows.set(item.id, element.querySelector("tbody").appendChild(tableRow(columns, item)));
+    for (const item of items)
+      rows.set(item.id, element.querySelector("tbody").appendChild(tableRow(columns, item)));
     more.hidden = !next;
   }
 
@@ -51,7 +57,8 @@ async function listing(collection, [[title, name], ...others], whenEmpty, signal
   }
 
   add(page);
-  if (page.items.some(isUnderWay)) follow(refresh, (error) => fill(trouble, error && failure(error)), signal);
+  if (page.items.some(isUnderWay))
+    follow(refresh, (error) => fill(trouble, error && failure(error)), signal);
   return [trouble, h("div", { class: "listing" }, card(null, element, more))];
 }
 
@@ -64,9 +71,16 @@ export async function datasetsView({ signal }) {
     ["Columns", (dataset) => whole(dataset.columns.length), "number"],
     CREATED,
   ];
-  const none = empty("No datasets yet", "A table that you upload is kept here, to train on at any time.", START());
+  const none = empty(
+    "No datasets yet",
+    "A table that you upload is kept here, to train on at any time.",
+    START(),
+  );
   const about = ["Open one to train a model or to compare methods."];
-  return [heading("Datasets", about, linkButton("Add a table", "#/")), await listing("datasets", columns, none, signal)];
+  return [
+    heading("Datasets", about, linkButton("Add a table", "#/")),
+    await listing("datasets", columns, none, signal),
+  ];
 }
 
 export async function jobsView({ signal }) {
@@ -78,12 +92,18 @@ export async function jobsView({ signal }) {
     CREATED,
   ];
   const none = empty("No jobs yet", "Each time you press Train, the job appears here.", START());
-  return [heading("Jobs", ["Every training run, newest first."]), await listing("jobs", columns, none, signal)];
+  return [
+    heading("Jobs", ["Every training run, newest first."]),
+    await listing("jobs", columns, none, signal),
+  ];
 }
 
 export async function modelsView({ signal }) {
   const columns = [
-    ["Predicts", (model) => some(model.targets) + (model.names.length > 0 ? ` (${some(model.names)})` : "")],
+    [
+      "Predicts",
+      (model) => some(model.targets) + (model.names.length > 0 ? ` (${some(model.names)})` : ""),
+    ],
     await datasetColumn(signal),
     ["S", (model) => structure(model.S), "wide"],
     ["Optimizer", (model) => model.optimizer ?? "imported"],
@@ -92,11 +112,18 @@ export async function modelsView({ signal }) {
   ];
   const trouble = h("div");
   const picker = filePicker("button", "Import a model file", (file) =>
-    post("models", { file }).then(({ id }) => go(view`models/${id}`), (error) => fill(trouble, failure(error))),
+    post("models", { file }).then(
+      ({ id }) => go(view`models/${id}`),
+      (error) => fill(trouble, failure(error)),
+    ),
   );
   const none = empty("No models yet", "Train one from a table, or import a model file.", START());
   const about = ["Open one to predict, inspect or export."];
-  return [heading("Models", about, picker), trouble, await listing("models", columns, none, signal)];
+  return [
+    heading("Models", about, picker),
+    trouble,
+    await listing("models", columns, none, signal),
+  ];
 }
 
 export async function studiesView({ signal }) {
@@ -104,11 +131,21 @@ export async function studiesView({ signal }) {
     ["Methods", (study) => some(study.candidates, 5)],
     await datasetColumn(signal),
     STATUS,
-    ["Runs", ({ progress }) => `${whole(progress.succeeded)} of ${whole(progress.runs)}`, "number wide"],
+    [
+      "Runs",
+      ({ progress }) => `${whole(progress.succeeded)} of ${whole(progress.runs)}`,
+      "number wide",
+    ],
     CREATED,
   ];
   const how = "Open a dataset and choose “Compare methods”.";
-  const none = empty("No studies yet", how, linkButton("Choose a dataset", "#/datasets", "primary"));
-  const about = ["A study trains several methods on the same splits, and tests which differences are real."];
+  const none = empty(
+    "No studies yet",
+    how,
+    linkButton("Choose a dataset", "#/datasets", "primary"),
+  );
+  const about = [
+    "A study trains several methods on the same splits, and tests which differences are real.",
+  ];
   return [heading("Studies", about), await listing("studies", columns, none, signal)];
 }

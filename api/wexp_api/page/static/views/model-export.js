@@ -15,7 +15,10 @@ function download(suffix, description, address, query) {
     const [, name] = /filename="(.*)"/.exec(response.headers.get("content-disposition"));
     save(await response.blob(), name);
   }
-  const button = action("Download", work, { class: "small", "aria-label": `Download: ${description}` });
+  const button = action("Download", work, {
+    class: "small",
+    "aria-label": `Download: ${description}`,
+  });
   return h("div", { class: "download" }, h("code", {}, suffix), h("span", {}, description), button);
 }
 
@@ -40,29 +43,49 @@ function namingForm(model) {
     event.preventDefault();
     whileBusy(button, submit);
   }
-  const about = hint("Callers can use a name in place of the id. If another model has the name, it moves here.");
-  return h("form", { class: "stack", onsubmit }, h("div", { class: "launch" }, field("Name", name), button), about, status);
+  const about = hint(
+    "Callers can use a name in place of the id. If another model has the name, it moves here.",
+  );
+  return h(
+    "form",
+    { class: "stack", onsubmit },
+    h("div", { class: "launch" }, field("Name", name), button),
+    about,
+    status,
+  );
 }
 
 export async function exportTab(model) {
   const { exports } = await getCatalog();
   const address = path`models/${model.id}`;
   const files = [
-    exports.map(({ format, suffix, description }) => download(suffix, description, `${address}/export`, { format })),
-    model.dataset_id && download(".xlsx", "A report of scores and predictions", `${address}/report`),
+    exports.map(({ format, suffix, description }) =>
+      download(suffix, description, `${address}/export`, { format }),
+    ),
+    model.dataset_id &&
+      download(".xlsx", "A report of scores and predictions", `${address}/report`),
   ];
-  const row = Object.fromEntries(model.encoding.inputs.map(({ name, fill: usual }) => [name, usual ?? 0]));
+  const row = Object.fromEntries(
+    model.encoding.inputs.map(({ name, fill: usual }) => [name, usual ?? 0]),
+  );
   const call = curl("predict", { json: { model: model.names[0] ?? model.id, rows: [row] } });
-  const job = model.dataset_id && model.spec && { dataset: model.dataset_id, ...withoutNulls(model.spec) };
+  const job = model.dataset_id &&
+    model.spec && { dataset: model.dataset_id, ...withoutNulls(model.spec) };
   return [
     pair(
-      card("Download", hint("Each export takes raw values, with the encoding and scaling built in."), h("div", {}, files)),
+      card(
+        "Download",
+        hint("Each export takes raw values, with the encoding and scaling built in."),
+        h("div", {}, files),
+      ),
       card("Call it over HTTP", snippet("Predict a row", call), namingForm(model)),
     ),
     job &&
       card(
         "Train it again",
-        hint("This job has every setting and the seed, so on the same machine it gives the same weights."),
+        hint(
+          "This job has every setting and the seed, so on the same machine it gives the same weights.",
+        ),
         snippet("Submit the job", curl("jobs", { query: { wait: 60 }, json: job })),
       ),
   ];

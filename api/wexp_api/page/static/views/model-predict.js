@@ -15,15 +15,27 @@ const ROWS_IN_SIGHT = 100;
 
 function predictionTable({ targets }, { predictions, probabilities }) {
   const columns = probabilities
-    ? [[targets[0], String], ["Probability", (_, row) => percent(Math.max(...probabilities[row])), "number"]]
-    : targets.map((target, index) => [target, (values) => number([values].flat()[index], 6), "number"]);
-  return table("Predictions", [["Row", (_, row) => row + 1], ...columns], predictions.slice(0, ROWS_IN_SIGHT));
+    ? [
+        [targets[0], String],
+        ["Probability", (_, row) => percent(Math.max(...probabilities[row])), "number"],
+      ]
+    : targets.map((target, index) => [
+        target,
+        (values) => number([values].flat()[index], 6),
+        "number",
+      ]);
+  return table(
+    "Predictions",
+    [["Row", (_, row) => row + 1], ...columns],
+    predictions.slice(0, ROWS_IN_SIGHT),
+  );
 }
 
 function results(model, reply, file, query) {
   const rows = reply.predictions.length;
   const asCsv = { file, query: { ...query, format: "csv" } };
-  const download = async () => save(await (await request("POST", "predict", asCsv)).blob(), "predictions.csv");
+  const download = async () =>
+    save(await (await request("POST", "predict", asCsv)).blob(), "predictions.csv");
   return [
     h(
       "div",
@@ -33,14 +45,20 @@ function results(model, reply, file, query) {
     ),
     warnings(reply.warnings),
     h("div", { class: "predictions" }, predictionTable(model, reply)),
-    rows > ROWS_IN_SIGHT && hint(`These are the first ${ROWS_IN_SIGHT}. The download has them all.`),
-    disclosure("The same with curl", snippet("Predict this file", curl("predict", { ...asCsv, output: "predictions.csv" }))),
+    rows > ROWS_IN_SIGHT &&
+      hint(`These are the first ${ROWS_IN_SIGHT}. The download has them all.`),
+    disclosure(
+      "The same with curl",
+      snippet("Predict this file", curl("predict", { ...asCsv, output: "predictions.csv" })),
+    ),
   ];
 }
 
 export async function predictTab(model, signal) {
   const { predicting } = await getCatalog();
-  const names = Object.keys(predicting.properties).filter((name) => name !== "model" && name !== "format");
+  const names = Object.keys(predicting.properties).filter(
+    (name) => name !== "model" && name !== "format",
+  );
   const place = h("div");
 
   function choose(chosen) {
@@ -55,5 +73,8 @@ export async function predictTab(model, signal) {
     form.requestSubmit();
   }
 
-  return [dropZone("Drop a table of new rows", `It needs the columns ${some(model.inputs, 8)}.`, choose), place];
+  return [
+    dropZone("Drop a table of new rows", `It needs the columns ${some(model.inputs, 8)}.`, choose),
+    place,
+  ];
 }

@@ -19,18 +19,31 @@ const addressOf = (model) => path`models/${model.id}`;
 const listFigures = (model, signal) => get(`${addressOf(model)}/figures`, { signal });
 
 async function overviewTab(model, signal) {
-  const figures = (await listFigures(model, signal)).filter((each) => !each.unavailable && ON_THE_OVERVIEW.includes(each.kind));
+  const figures = (await listFigures(model, signal)).filter(
+    (each) => !each.unavailable && ON_THE_OVERVIEW.includes(each.kind),
+  );
+  const drawings = pair(figures.map((each) => figure(addressOf(model), each, signal)));
+  drawings.classList.toggle("compact", model.targets.length === 1);
   return [
     warnings(model.warnings),
     pair(tryInputsCard(model, signal), scoresCard(model)),
-    pair(figures.map((each) => figure(addressOf(model), each, signal))),
+    drawings,
   ];
+}
+
+/** As the figure routes know them, which is as Python writes them. */
+function outputNames({ classes, targets }) {
+  const areFloats = classes?.some((label) => typeof label === "number" && !Number.isInteger(label));
+  return (classes ?? targets).map((label) => {
+    if (typeof label === "boolean") return words(String(label));
+    return areFloats && Number.isInteger(label) ? label.toFixed(1) : String(label);
+  });
 }
 
 async function figuresTab(model, signal) {
   const figures = await listFigures(model, signal);
   const lacking = figures.filter((each) => each.unavailable);
-  const outputs = (model.classes ?? model.targets).map((name) => [String(name), String(name)]);
+  const outputs = outputNames(model).map((name) => [name, name]);
   const choice = select({ onchange: draw }, [["", "All"], ...outputs]);
   const gallery = pair();
   let drawing;
@@ -39,13 +52,19 @@ async function figuresTab(model, signal) {
     drawing = new AbortController();
     const query = { output: choice.value || null };
     const until = AbortSignal.any([signal, drawing.signal]);
-    fill(gallery, figures.map((each) => !each.unavailable && figure(addressOf(model), each, until, query)));
+    fill(
+      gallery,
+      figures.map((each) => !each.unavailable && figure(addressOf(model), each, until, query)),
+    );
   }
   draw();
   return [
     outputs.length > 1 && grid(field(model.classes ? "Class" : "Target", choice)),
     gallery,
-    disclosure("Figures that this model does not have", lacking.map(({ title, unavailable }) => hint(`${title}: ${unavailable}`))),
+    disclosure(
+      "Figures that this model does not have",
+      lacking.map(({ title, unavailable }) => hint(`${title}: ${unavailable}`)),
+    ),
   ];
 }
 
@@ -62,7 +81,13 @@ function facts({ task, S, D, training, stop_reason, dataset_id, names }) {
     words(task),
     h("span", { title: "Layer widths: inputs, hidden layers, outputs" }, `S = ${structure(S)}`),
     h("span", { title: "The number of weights and thresholds" }, `D = ${whole(D)}`),
-    training ? h("span", { title: `Stop reason: ${stop_reason}` }, `${methods} in ${duration(training.seconds)}`) : "Imported",
+    training
+      ? h(
+          "span",
+          { title: `Stop reason: ${stop_reason}` },
+          `${methods} in ${duration(training.seconds)}`,
+        )
+      : "Imported",
     stop_reason === "diverged" && h("span", { class: "badge failed" }, "Diverged"),
     names.length > 0 && `Named ${some(names)}`,
     dataset_id && h("a", { href: view`datasets/${dataset_id}` }, "Dataset"),
@@ -72,11 +97,18 @@ function facts({ task, S, D, training, stop_reason, dataset_id, names }) {
 export async function modelView({ id, tab, signal }) {
   const model = await get(path`models/${id}`, { signal });
   const linkTo = (name) => view`models/${id}` + (name && `/${name}`);
-  const remove = deleteButton("model", addressOf(model), "Whatever calls it, by its id or by a name, will get an error.");
+  const remove = deleteButton(
+    "model",
+    addressOf(model),
+    "Whatever calls it, by its id or by a name, will get an error.",
+  );
   const [, render] = TABS.get(tab);
   return [
     heading(`Model of ${some(model.targets)}`, facts(model), remove),
-    tabs([...TABS].map(([name, [label]]) => [label, linkTo(name)]), linkTo(tab)),
+    tabs(
+      [...TABS].map(([name, [label]]) => [label, linkTo(name)]),
+      linkTo(tab),
+    ),
     await render(model, signal),
   ];
 }

@@ -36,10 +36,19 @@ export async function startView({ signal }) {
       "header",
       {},
       h("h1", { tabindex: -1 }, "From a table to a neural network"),
-      h("p", {}, "Bring a spreadsheet, choose the column to predict, and get a small model that you can inspect, call and export."),
+      h(
+        "p",
+        {},
+        "Bring a spreadsheet, choose the column to predict, and get a small model that you can inspect, call and export.",
+      ),
     ),
     dropZone("Drop a table here", "Excel, CSV or other text, Parquet, MAT or JSON", choose),
     progress,
-    h("section", { class: "stack" }, h("h2", {}, "Or try an example"), h("div", { class: "examples" }, examples.map(example))),
+    h(
+      "section",
+      { class: "stack" },
+      h("h2", {}, "Or try an example"),
+      h("div", { class: "examples" }, examples.map(example)),
+    ),
   );
 }

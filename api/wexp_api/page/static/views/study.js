@@ -7,14 +7,27 @@ import { follow, hasEnded } from "../lib/following.js";
 import { count, duration, moment, number, some, whole, words } from "../lib/format.js";
 import { action, deleteButton } from "../parts/actions.js";
 import { figure } from "../parts/figure.js";
-import { badge, busy, card, disclosure, failure, heading, hint, pair, warnings } from "../parts/layout.js";
+import {
+  badge,
+  busy,
+  card,
+  disclosure,
+  failure,
+  heading,
+  hint,
+  pair,
+  warnings,
+} from "../parts/layout.js";
 import { table } from "../parts/table.js";
 import { expectModelOf } from "./job.js";
 
 const MOST_RUNS_IN_SIGHT = 1000;
 
 const metricName = (metric) => ({ r2: "R²", accuracy: "accuracy" })[metric] ?? metric.toUpperCase();
-const describe = (settings) => Object.entries(settings ?? {}).map(([name, value]) => `${name} = ${JSON.stringify(value)}`).join(", ");
+const describe = (settings) =>
+  Object.entries(settings ?? {})
+    .map(([name, value]) => `${name} = ${JSON.stringify(value)}`)
+    .join(", ");
 
 function ranking({ dataset_id, result }) {
   async function train(spec) {
@@ -23,17 +36,30 @@ function ranking({ dataset_id, result }) {
     go(view`jobs/${id}`);
   }
   const columns = [
-    ["Method", (each) => [each.name, h("small", {}, each.is_baseline ? "baseline" : describe(each.winner))]],
+    [
+      "Method",
+      (each) => [each.name, h("small", {}, each.is_baseline ? "baseline" : describe(each.winner))],
+    ],
     ["Mean", (each) => number(each.mean), "number"],
     ["Deviation", (each) => number(each.deviation, 2), "number"],
     ["Median", (each) => number(each.median), "number wide"],
     ["Best", (each) => number(each.best), "number wide"],
     ["Wins", (each) => whole(each.wins), "number wide"],
-    ["Time a split", (each) => duration(each.seconds), "number wide"],
-    ["Model", (each) => action("Train", () => train(each.spec), { class: "small", "aria-label": `Train ${each.name}` }), "number"],
+    ["Time per split", (each) => duration(each.seconds), "number wide"],
+    [
+      "Model",
+      (each) =>
+        action("Train", () => train(each.spec), {
+          class: "small",
+          "aria-label": `Train ${each.name}`,
+        }),
+      "number",
+    ],
   ];
   const direction = result.higher_is_better ? "Higher" : "Lower";
-  const about = hint(`Test ${metricName(result.metric)} over ${count(result.splits, "split")}. ${direction} is better.`);
+  const about = hint(
+    `Test ${metricName(result.metric)} over ${count(result.splits, "split")}. ${direction} is better.`,
+  );
   return card("Ranking", about, table("Ranking", columns, result.candidates));
 }
 
@@ -43,15 +69,36 @@ function comparisons(result) {
     ["Lead", (each) => number(each.difference, 3), "number wide"],
     ["Won, tied, lost", (each) => [each.wins, each.ties, each.losses].join(", "), "number wide"],
     ["p", (each) => number(each.p_holm, 2), "number"],
-    ["Finding", (each) => h("span", { class: `badge ${each.significant ? "succeeded" : ""}`, title: each.statement }, each.significant ? "Significant" : "Not shown")],
+    [
+      "Finding",
+      (each) =>
+        h(
+          "span",
+          { class: `badge ${each.significant ? "succeeded" : ""}`, title: each.statement },
+          each.significant ? "Significant" : "May be chance",
+        ),
+    ],
   ];
-  const about = hint(`Corrected resampled t-tests, with p adjusted for the number of pairs. Significant means p < ${result.alpha}.`);
-  return result.comparisons.length > 0 && card("Which differences are real", about, table("Pairs", columns, result.comparisons));
+  const about = hint(
+    `Corrected resampled t-tests, with p adjusted for the number of pairs. Significant means p < ${result.alpha}.`,
+  );
+  return (
+    result.comparisons.length > 0 &&
+    card("Which differences are real", about, table("Pairs", columns, result.comparisons))
+  );
 }
 
 function runs(result) {
   const columns = [
-    ["Method", (run) => [run.model_id ? h("a", { href: view`models/${run.model_id}` }, run.candidate) : run.candidate, h("small", {}, describe(run.settings))]],
+    [
+      "Method",
+      (run) => [
+        run.model_id
+          ? h("a", { href: view`models/${run.model_id}` }, run.candidate)
+          : run.candidate,
+        h("small", {}, describe(run.settings)),
+      ],
+    ],
     ["Split", (run) => run.split + 1, "number"],
     ["Train", (run) => number(run.train), "number wide"],
     ["Test", (run) => number(run.test), "number"],
@@ -59,7 +106,10 @@ function runs(result) {
     ["Ending", (run) => run.error ?? words(run.stop_reason ?? run.status)],
   ];
   const shown = result.runs.slice(0, MOST_RUNS_IN_SIGHT);
-  const summary = shown.length < result.runs.length ? `The first ${count(shown.length, "run")}` : "Every run and its model";
+  const summary =
+    shown.length < result.runs.length
+      ? `The first ${count(shown.length, "run")}`
+      : "Every run and its model";
   return card(null, disclosure(summary, table("Runs", columns, shown)));
 }
 
@@ -72,7 +122,13 @@ function findings(study, address, signal) {
     result.candidates.some((each) => each.band) && { kind: "convergence", title: "Convergence" },
     result.candidates.some((each) => each.winner) && { kind: "grid", title: "Grid" },
   ].filter(Boolean);
-  return [verdict, ranking(study), pair(figures.map((each) => figure(address, each, signal))), comparisons(result), runs(result)];
+  return [
+    verdict,
+    ranking(study),
+    pair(figures.map((each) => figure(address, each, signal))),
+    comparisons(result),
+    runs(result),
+  ];
 }
 
 export async function studyView({ id, signal }) {
@@ -80,17 +136,38 @@ export async function studyView({ id, signal }) {
   const first = await get(address, { signal });
   const [state, notes, trouble, tally] = [h("span"), h("div"), h("div"), hint()];
   const bar = h("progress", { "aria-label": "Share of the runs that is done" });
-  const waiting = card(null, busy("The study is running. You can leave and come back."), bar, tally);
+  const waiting = card(
+    null,
+    busy("The study is running. You can leave and come back."),
+    bar,
+    tally,
+  );
   const body = h("div", { class: "sections" }, waiting);
-  const actions = h("div", { class: "row" }, action("Cancel", () => post(`${address}/cancel`)));
+  const actions = h(
+    "div",
+    { class: "row" },
+    action("Cancel", () => post(`${address}/cancel`)),
+  );
 
   function show(study) {
     const { fraction, runs, succeeded, failed } = study.progress;
     fill(state, badge(study.status));
     bar.value = fraction;
-    fill(tally, `${whole(succeeded)} of ${count(runs, "run")} done`, failed > 0 && `, ${whole(failed)} failed`, ".");
+    fill(
+      tally,
+      `${whole(succeeded)} of ${count(runs, "run")} done`,
+      failed > 0 && `, ${whole(failed)} failed`,
+      ".",
+    );
     if (!hasEnded(study)) return false;
-    fill(actions, deleteButton("study", address, "The models of its runs go with it, apart from any that has a name."));
+    fill(
+      actions,
+      deleteButton(
+        "study",
+        address,
+        "The models of its runs go with it, apart from any that has a name.",
+      ),
+    );
     fill(body, findings(study, address, signal));
     fill(notes, warnings(study.warnings));
     return true;
