@@ -15,5 +15,6 @@ _MODULE_OF = {"ReadOptions": "options", "read_table": "source"}
 
 def __getattr__(name: str) -> Any:
     if name in _MODULE_OF:
-        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+        globals()[name] = getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+        return globals()[name]
     raise AttributeError(name)
