@@ -18,8 +18,8 @@ from wexp_api.problems import respond_to
 from wexp_api.service import Service
 
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"})
-# Probes and scrapes would drown everything else.
-_QUIET = ("/health/", "/v2/health/", "/metrics")
+# Probes, scrapes and the files of the page would drown everything else.
+_QUIET = ("/health/", "/v2/health/", "/metrics", "/static/")
 
 log = structlog.get_logger()
 
