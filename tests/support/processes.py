@@ -7,6 +7,18 @@ from contextlib import suppress
 import psutil
 
 
+class Startable:
+    """A context manager that calls `start`, and cleans up even if that fails halfway."""
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

@@ -11,7 +11,7 @@ from pathlib import Path
 import psycopg
 import redis
 
-from tests.support.processes import eventually, free_port
+from tests.support.processes import Startable, eventually, free_port
 
 
 class MissingProgramError(Exception):
@@ -27,7 +27,7 @@ def find_program(name):
     return Path(found)
 
 
-class _Server:
+class _Server(Startable):
     process = None
 
     def __init__(self, program):
@@ -35,14 +35,6 @@ class _Server:
         self.port = free_port()
         self.folder = Path(tempfile.mkdtemp(prefix=f"wexp-{program}-"))
         self.run_as = {}
-
-    def __enter__(self):
-        try:
-            self.start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
 
     def __exit__(self, *exception):
         self.stop()

@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from tests.support.processes import eventually, free_port, is_gone, send
+from tests.support.processes import Startable, eventually, free_port, is_gone, send
 
 WEXP = Path(sys.executable).with_name("wexp")
 
@@ -81,7 +81,7 @@ class Program:
         self.wait()
 
 
-class Service:
+class Service(Startable):
     """A context manager. Keywords are settings: `Service(tmp_path, database_url=…, workers=2)`.
 
     `client` is an httpx client for `url`. With a `broker_url`, `hosts` is the number of
@@ -99,14 +99,6 @@ class Service:
         self.api = None
         self.hosts = [None] * hosts if self.settings.get("broker_url") else []
         self.programs = []
-
-    def __enter__(self):
-        try:
-            self.start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
 
     def __exit__(self, *exception):
         self.client.close()
