@@ -75,6 +75,8 @@ def hint_for(error: WexpError) -> str:
     """The engine names settings as the library does. This says how to give them here."""
     from wexp.data.reading import ReadOptions
 
+    if getattr(error, "status", None) == 401:
+        return " (Put it in WEXP_API_KEY.)"
     message, field = str(error), getattr(error, "field", None)
     for name in re.findall(r"`(\w+)`", message):
         if name in ReadOptions.model_fields:

@@ -67,7 +67,9 @@ def _columns_of(source: Any, context: Context) -> tuple[list[str] | None, list[A
         source = source.to_frame()
     if isinstance(source, np.ndarray) and source.dtype.names:
         source = {name: source[name] for name in source.dtype.names}
-    if isinstance(source, Mapping) and "columns" in source and source.keys() & {"rows", "data"}:
+    is_keyed = isinstance(source, Mapping) and "columns" in source
+    # A Series there is a column that happens to have that name.
+    if is_keyed and source.keys() & {"rows", "data"} and not hasattr(source["columns"], "to_frame"):
         return _of_named_rows(source["columns"], source.get("rows", source.get("data")), context)
     is_named = isinstance(source, pl.DataFrame | Mapping) or hasattr(source, "iloc")
     if is_named or (isinstance(source, list | tuple) and source and isinstance(source[0], Mapping)):

@@ -1,0 +1,67 @@
+"""From the command to its end: `wexp train iris.csv` against a script with scikit-learn's MLP.
+
+Each side is a new process that reads the same file, trains on 60% of it and scores the rest. The
+script reads with the standard library and saves nothing. Both have their bytecode cached, and
+Wexp its kernels.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import polars as pl
+from sklearn.datasets import load_iris
+
+from benchmarks.timing import race, report
+
+WEXP = Path(sys.executable).with_name("wexp")
+SCRIPT = """
+import csv, random, sys
+import numpy as np
+from sklearn.neural_network import MLPClassifier
+
+_, *rows = csv.reader(open("iris.csv"))
+random.Random(0).shuffle(rows)
+x, y = np.array([row[:-1] for row in rows], float), np.array([row[-1] for row in rows])
+x = (x - x[:90].mean(axis=0)) / x[:90].std(axis=0)
+model = MLPClassifier(solver=sys.argv[1], random_state=0).fit(x[:90], y[:90])
+print(f"test 60 {model.score(x[90:], y[90:]):.2%}")
+"""
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=7)
+    rounds = parser.parse_args().rounds
+    with tempfile.TemporaryDirectory() as folder:
+        iris = load_iris()
+        frame = pl.DataFrame(iris.data).with_columns(species=iris.target_names[iris.target])
+        frame.write_csv(Path(folder, "iris.csv"))
+        env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{folder}/pyc"}
+
+        def run(*command):
+            done = subprocess.run(command, cwd=folder, env=env, capture_output=True, check=True)
+            return done.stdout.decode()
+
+        def train(*command):
+            accuracy = float(re.search(r"^test +60 +([\d.]+)%", run(*command), re.MULTILINE)[1])
+            assert accuracy >= 90, f"{command[0]} scored only {accuracy}%."
+
+        contenders = {"wexp": lambda: train(WEXP, "train", "iris.csv", "--force")} | {
+            f"scikit-learn, {name}": lambda name=name: train(sys.executable, "-c", SCRIPT, name)
+            for name in ("adam", "lbfgs")
+        }
+        report("wexp train iris.csv", race(contenders, rounds))
+        bare = {
+            "wexp": lambda: run(WEXP, "--help"),
+            "python -c pass": lambda: run(sys.executable, "-c", "pass"),
+        }
+        report("wexp --help", race(bare, rounds))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,246 @@
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import wexp
+import wexp.analysis
+from tests.support.iris import INPUTS, iris_frame
+from tests.support.models import make_model
+from wexp_client import (
+    Client,
+    JobError,
+    NotFoundError,
+    RefusedError,
+    ServiceError,
+    ServiceWarning,
+    replies,
+)
+
+QUICK = {"optimizer": "lm", "S": [4, 3, 3], "stop": {"max_iterations": 10}}
+ENDLESS = {"optimizer": "pso", "stop": {"max_iterations": 10**12}}
+CODES = {"code": ["01", "1", "NA", "x"] * 5, "size": [0.1 * k for k in range(20)]}
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return wexp.train(iris_frame(), QUICK)
+
+
+@pytest.mark.parametrize(
+    "form", ["path", "text path", "bytes", "file", "polars", "pandas", "dicts", "rows", "table"]
+)
+def test_every_form_of_a_table_trains_the_librarys_model(client, iris, expected, form, tmp_path):
+    iris.write_csv(path := tmp_path / "鸢尾 花.csv")
+    data = {
+        "path": path,
+        "text path": str(path),
+        "bytes": path.read_bytes(),
+        "file": io.StringIO(path.read_text()),
+        "polars": iris,
+        "pandas": pd.DataFrame(iris.to_dict(as_series=False)),
+        "dicts": iris.to_dicts(),
+        "rows": {"columns": iris.columns, "rows": iris.rows()},
+        "table": wexp.read_table(path),
+    }[form]
+    model = client.train(data, QUICK)
+    assert model.Wexp == expected.Wexp.tolist()
+    assert model.metrics == expected.metrics
+
+
+def test_settings_may_be_a_spec_and_numpy_values(client, iris, expected):
+    model = client.train(iris, wexp.Spec(**QUICK, seed=9), seed=np.int64(0), S=np.array([4, 3, 3]))
+    assert model.Wexp == expected.Wexp.tolist()
+    assert client.train(
+        iris, warm_start=model, optimizer="lm", stop={"max_iterations": 0}
+    ).Wexp == (pytest.approx(model.Wexp))
+
+
+def test_reading_options_reach_the_service(client):
+    dataset = client.upload(b"1;-200\n2;-1\n3;4,5\n", header=False, missing=[-200, -1])
+    assert dataset.preview == [[1, None], [2, None], [3, 4.5]]
+    array = client.upload(np.array([[1, np.nan], [2, 0.5]]))
+    assert array.preview == [[1, None], [2, 0.5]]
+    assert [column.name for column in array.columns] == ["column_1", "column_2"]
+    assert client.dataset(dataset.id) == dataset
+
+
+@pytest.mark.filterwarnings("ignore::wexp_client.ServiceWarning")
+def test_every_form_of_rows_predicts_as_the_library_does(client, iris, expected):
+    model, numbers = client.import_model(expected), iris[INPUTS].to_numpy().copy()
+    numbers[3, 1] = np.nan
+    for data in (
+        numbers,
+        numbers.astype(np.float32),
+        np.ma.masked_invalid(numbers),
+        numbers.tolist(),
+        list(numbers),
+        pd.DataFrame(numbers),
+        pd.DataFrame(numbers, columns=INPUTS).iloc[:, ::-1],
+        iris.to_dicts(),
+        iris.row(0, named=True),
+        iris,
+    ):
+        local, served = expected.infer(data), client.predict(model, data)
+        assert served.predictions == local.values.tolist()
+        assert served.probabilities == local.probabilities.tolist()
+        assert (served.classes, served.warnings) == (local.classes, local.warnings)
+        assert served.model_id == model.id
+        assert client.predict_frame(model, data).equals(local.to_frame())
+
+
+@pytest.mark.parametrize("frame", [pl.DataFrame, pd.DataFrame, dict])
+def test_categories_stay_the_text_that_a_frame_holds(client, frame):
+    table = wexp.read_table(CODES | {"y": [k / 7 for k in range(20)]}, keep="NA")
+    model = make_model(table, categorical="code", split={"test": 0})
+    served = client.predict(client.import_model(model), frame(CODES))
+    assert served.predictions == model.infer(CODES).values.tolist()
+
+
+@settings(max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.lists(st.floats(width=32) | st.none(), min_size=4, max_size=4), st.booleans())
+def test_any_row_gives_the_librarys_answer_or_its_error(client, expected, row, as_array):
+    rows = np.array([row], dtype=float) if as_array else [row]
+    model = client.import_model(expected)
+    try:
+        local = expected.infer(rows)
+    except wexp.InputError as error:
+        with pytest.raises(RefusedError) as refused:
+            client.predict(model, rows)
+        assert (refused.value.row, refused.value.column) == (error.row, error.column)
+    else:
+        assert client.predict(model, rows).probabilities == local.probabilities.tolist()
+
+
+def test_a_frame_of_predictions_comes_with_its_warnings(client, expected):
+    with pytest.warns(ServiceWarning, match="outside the training range"):
+        client.predict_frame(client.import_model(expected), [[500, 3, 1, 1]])
+
+
+def test_an_error_is_the_librarys_and_leaves_no_dataset(client, iris):
+    before = list(client.datasets())
+    with pytest.raises(wexp.InputError) as local:
+        wexp.train(iris, targets="specie")
+    with pytest.raises(wexp.InputError) as served:
+        client.train(iris, targets="specie")
+    assert str(served.value) == str(local.value)
+    assert (served.value.status, served.value.field, served.value.column) == (
+        422,
+        "targets",
+        "specie",
+    )
+    assert served.value.request_id
+    assert list(client.datasets()) == before
+
+
+def test_other_refusals_say_why(client, service, tmp_path, monkeypatch):
+    with pytest.raises(NotFoundError, match="no model 'nothing'"):
+        client.model("nothing")
+    with pytest.raises(RefusedError, match="WEXP_MAX_FILE_BYTES"):
+        client.upload(b"a,b\n" + b"1,2\n" * 2**22)
+    with pytest.raises(wexp.InputError, match="No such file"):
+        client.upload(tmp_path / "absent.csv")
+    for name in ("..", "a/export", "a?b", ""):
+        with pytest.raises(wexp.InputError, match="not an id or a name"):
+            client.delete_name(name)
+    with pytest.raises(wexp.InputError, match="http://"):
+        Client("localhost")
+    monkeypatch.setenv("WEXP_API_KEY", "wrong")
+    with pytest.raises(ServiceError) as refused:
+        Client(service.url).model("nothing")
+    assert refused.value.status == 401
+    monkeypatch.setenv("WEXP_API_KEY", service.settings["api_key"] + "\n")
+    assert list(Client(service.url).jobs("queued")) == []
+
+
+def test_waiting_shows_progress_and_stop_keeps_the_model(client, iris):
+    seen = []
+
+    def watch(job):
+        seen.append(job)
+        if job.progress and job.progress.iteration:
+            client.stop(job)
+
+    assert client.train(iris, ENDLESS, on_progress=watch).stop_reason == "stopped"
+    assert "running" in [job.status for job in seen]
+    assert seen[-1].status == "succeeded"
+
+
+def test_a_timeout_leaves_the_job_and_a_cancelled_job_has_no_model(client, iris):
+    job = client.submit(iris, ENDLESS)
+    with pytest.raises(TimeoutError, match=job.id):
+        client.wait(job, timeout=0.1)
+    assert not client.job(job.id).ended
+    with pytest.raises(JobError, match="cancelled") as failure:
+        client.model_of(client.wait(client.cancel(job)))
+    assert failure.value.job.id == job.id
+
+
+def test_a_study_gives_the_librarys_scores(client, iris):
+    fields = {"candidates": ["lm", "bp"], "repeats": 2, "stop": {"max_iterations": 5}}
+    study, local = client.compare(iris, **fields), wexp.compare(iris, **fields)
+    assert study.result.verdict == local.verdict
+    assert study.result["lm"].scores == local["lm"].scores
+    assert len(client.runs(study)) == len(local.runs)
+    assert b"<svg" in client.figure(study, "boxes")
+    assert next(client.studies()).id == study.id
+    client.delete(study)
+    with pytest.raises(NotFoundError):
+        client.study(study.id)
+
+
+def test_names_exports_and_explanations(client, iris, tmp_path):
+    dataset = client.upload(iris)
+    model = client.train(dataset, QUICK, name="first")
+    assert client.set_name("second", "first").names == ["first", "second"]
+    client.delete_name("first")
+    assert client.model("second").names == ["second"]
+
+    local = wexp.Model.from_json(client.export("second"))
+    client.export(model, tmp_path / "served.c")
+    local.export(tmp_path / "local.c")
+    assert (tmp_path / "served.c").read_bytes() == (tmp_path / "local.c").read_bytes()
+    client.figure(model, "confusion", tmp_path / "confusion.PNG", dataset=dataset)
+    assert (tmp_path / "confusion.PNG").read_bytes().startswith(b"\x89PNG")
+    assert client.report(model).startswith(b"PK")
+    assert {info.kind for info in client.figures(model) if info.unavailable} == {"fit", "residuals"}
+    for served, own in (
+        (client.importance(model, repeats=2), wexp.analysis.importance(local, iris, repeats=2)),
+        (client.responses(model, points=3), wexp.analysis.responses(local, iris, points=3)),
+        (client.connection_weights(model), wexp.analysis.connection_weights(local)),
+    ):
+        assert served.model_dump() == own.model_dump()
+
+
+def test_listings_pass_over_pages(client):
+    weights = {"S": [1, 1], "Wexp": [2, 1], "activations": ["linear"]}
+    ids = [client.import_model(weights).id for _ in range(55)]
+    assert [model.id for model in client.models()][:55] == ids[::-1]
+    assert client.predict(ids[0], [[3]]).predictions == [5]
+
+
+def test_replies_have_every_field_that_the_service_describes(service):
+    schemas = service.client.get("/openapi.json").json()["components"]["schemas"]
+    same = "Dataset DatasetSummary Job Study StudySummary StudyRun StudyProgress ModelSummary"
+    pairs = {name: name for name in same.split()} | {"Model": "FullModel", "Column": "ColumnInfo"}
+    for ours, theirs in pairs.items():
+        assert set(getattr(replies, ours).model_fields) == set(schemas[theirs]["properties"]), ours
+
+
+def test_the_client_never_loads_numba(service):
+    code = f"""
+import sys, polars, wexp_client
+client = wexp_client.Client({service.url!r}, {service.settings["api_key"]!r})
+frame = polars.DataFrame({{"x": range(30), "y": range(30)}})
+model = client.train(frame, optimizer="lm", stop={{"max_iterations": 2}})
+client.predict_frame(model, frame), client.export(model), client.importance(model)
+str(client.compare(frame, optimizer="lm", stop={{"max_iterations": 2}}, repeats=1).result)
+assert not {{"numba", "scipy", "fastapi", "sqlalchemy"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
