@@ -26,7 +26,7 @@ def start_endless_job(user):
     user.field("Max iterations").fill("1e12")
     user.press("Train")
     job_id = user.arrives_at("jobs")
-    expect(user.page.locator(".curve .loss")).to_have_attribute("d", re.compile("L.*L"))
+    expect(user.page.locator(".curve path.loss")).to_have_attribute("d", re.compile("L.*L"))
     return job_id
 
 
@@ -136,6 +136,16 @@ def test_the_list_of_jobs_keeps_up(user, api):
     expect(row).to_contain_text("Cancelled")
 
 
+def test_a_long_list_comes_in_pages(user, api):
+    for number in range(51):
+        files = {"file": (f"page-{number}.csv", b"x,y\n1,2\n")}
+        ok(api.post("/datasets", files=files), 201)
+    user.open("datasets")
+    expect(user.page.get_by_role("link", name="page-")).to_have_count(50)
+    user.press("Show more")
+    expect(user.page.get_by_role("link", name="page-")).to_have_count(51)
+
+
 def test_the_settings_reach_the_job_and_its_curl_call_trains_the_same(user, api, tmp_path):
     seed = 2**63 - 1
     user.expected_refusals = {422}
@@ -173,17 +183,21 @@ def test_the_settings_reach_the_job_and_its_curl_call_trains_the_same(user, api,
     assert ok(api.get(f"/models/{job['model_id']}"))["Wexp"] == model["Wexp"]
 
 
-def test_an_ambiguous_file_and_target_are_each_settled_by_a_click(user, api):
+def test_the_page_asks_about_an_ambiguous_file_and_target(user, api):
     user.expected_refusals = {422}
     book, content = Workbook(), BytesIO()
     book.active.append(["load", *(n / 2 for n in range(60))])
     book.active.append(["speed", *(n * 7 % 11 / 4 for n in range(60))])
     book.active.append(["grade", *(1 + n // 20 for n in range(60))])
+    book.copy_worksheet(book.active).title = "第二"
     book.save(content)
     user.open()
     user.choose_file("sideways.xlsx", content.getvalue())
+    user.field("Sheet").fill("第二")
+    user.page.keyboard.press("Enter")
     user.press("Each sample is a column")
-    user.sees("60 rows")
+    user.arrives_at("datasets")
+    user.sees("sheet “第二”, samples in columns")
     user.press("Train")
     user.press("Classes (classification)")
     assert ok(api.get(f"/models/{user.arrives_at('models')}"))["classes"] == [1, 2, 3]

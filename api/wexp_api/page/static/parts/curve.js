@@ -38,6 +38,12 @@ function lossAxis(losses) {
   return { y, marks };
 }
 
+function legend(x) {
+  const entry = (name, measure) => svg("tspan", { class: measure, dx: 12 }, `● ${name}`);
+  const place = { x, y: MARGIN.top, "text-anchor": "end" };
+  return svg("text", place, entry("Training", "loss"), entry("Validation", "validation_loss"));
+}
+
 /** `{element, add}`, where `add` takes a job's progress. */
 export function liveCurve() {
   const element = svg("svg", {
@@ -75,7 +81,7 @@ export function liveCurve() {
         svg("line", { x1: MARGIN.left, x2: width - MARGIN.right, y1: y(loss), y2: y(loss) }),
         svg("text", { x: MARGIN.left - 8, y: y(loss) + 4, "text-anchor": "end" }, number(loss, 3)),
       ]),
-      ticks(start, end, width / 130).map((seconds) =>
+      ticks(start, end, Math.max(4, width / 130)).map((seconds) =>
         svg(
           "text",
           { x: x(seconds), y: HEIGHT - 6, "text-anchor": "middle" },
@@ -84,6 +90,7 @@ export function liveCurve() {
       ),
       line("validation_loss"),
       line("loss"),
+      points.at(-1).validation_loss !== null && legend(width - MARGIN.right),
       svg("circle", { cx: x(points.at(-1).seconds), cy: y(points.at(-1).loss), r: 4 }),
     );
     element.ariaLabel = `Loss over time: ${number(points.at(-1).loss)} after ${duration(points.at(-1).seconds)}`;

@@ -47,9 +47,7 @@ export const badge = (status) => h("span", { class: `badge ${status}` }, words(s
 
 /** The server's prose, in which the names of settings stand between backticks. */
 export function prose(text) {
-  return text
-    .split(/`([a-zS_. ]+)`/)
-    .map((part, index) => (index % 2 ? h("code", {}, part) : part));
+  return text.split(/`([\w. -]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
 }
 
 export function failure(error, ...actions) {

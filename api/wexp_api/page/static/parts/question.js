@@ -1,8 +1,8 @@
-// A refusal that comes down to a choice between a few values is put to the user as buttons.
+// A refusal that comes down to one open setting, such as the task or the sheet, is put as a question.
 
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { words } from "../lib/format.js";
-import { pointAt } from "./fields.js";
+import { field, pointAt, textBox } from "./fields.js";
 import { failure, prose } from "./layout.js";
 import { choicesOf, nameOf, resolve } from "./schema-form.js";
 
@@ -15,36 +15,49 @@ const ANSWERS = {
   "decimal ,": "The decimal mark is a comma",
 };
 
-/** Shows in `place` why `form` was refused. A choice made there is filled in and submitted. */
+/** Controls that fill in the setting's own `control`, or null if no short answer will do. */
+function answers(control, property) {
+  const choices = choicesOf(property);
+  if (choices) {
+    return choices.map((choice) => {
+      const label =
+        ANSWERS[`${control.name} ${choice}`] ?? `${words(control.name)}: ${nameOf(choice)}`;
+      function onclick() {
+        control.value = choice;
+        control.form.requestSubmit();
+      }
+      // Not a submit button, or Enter in any box of the form would give the first answer.
+      return h("button", { type: "button", onclick }, label);
+    });
+  }
+  if (property.type !== "string") return null;
+  const box = textBox({ oninput: () => (control.value = box.value) });
+  return [field(words(control.name), box, property.description), h("button", {}, "Continue")];
+}
+
+/** Shows in `place` why `form` was refused. An answer given there submits the form again. */
 export function showRefusal(place, form, schema, error) {
   const control = form.elements.namedItem(error.field ?? "");
   const property = control?.value === "" && schema.properties[error.field];
-  const choices = property && choicesOf(resolve(property, schema));
-  if (!choices) {
-    place.replaceChildren(failure(error));
-    // Beside a control that is far from `place`, or the user would see only one of the two.
-    const culprit = pointAt(form, error.field);
-    if (culprit?.closest("fieldset")) culprit.closest(".fields").after(place.firstChild);
+  const offered = property && answers(control, resolve(property, schema));
+  if (offered) {
+    const text = h("p", {}, prose(error.message));
+    fill(
+      place,
+      h(
+        "div",
+        { class: "notice question", role: "alert" },
+        text,
+        h("div", { class: "row" }, offered),
+      ),
+    );
+    place.querySelector("input, button").focus();
     return;
   }
-  const buttons = choices.map((choice) => {
-    function onclick() {
-      control.value = choice;
-      form.requestSubmit();
-    }
-    const label = ANSWERS[`${error.field} ${choice}`] ?? `${words(error.field)}: ${nameOf(choice)}`;
-    return h("button", { type: "button", onclick }, label);
-  });
-  const text = h("p", {}, prose(error.message));
-  place.replaceChildren(
-    h(
-      "div",
-      { class: "notice question", role: "alert" },
-      text,
-      h("div", { class: "row" }, buttons),
-    ),
-  );
-  buttons[0].focus();
+  fill(place, failure(error));
+  // Beside a control that is far from `place`, or the user would see only one of the two.
+  const culprit = pointAt(form, error.field);
+  if (culprit?.closest("fieldset")) culprit.closest(".fields").after(place.firstChild);
 }
 
 export function clearRefusal(form) {

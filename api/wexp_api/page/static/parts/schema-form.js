@@ -44,6 +44,10 @@ function parse(text, schema, name) {
   return value === null || Math.abs(value) > Number.MAX_SAFE_INTEGER ? text : value;
 }
 
+function listText(items) {
+  return items.some((item) => /[,[]/.test(item)) ? JSON.stringify(items) : items.join(", ");
+}
+
 function control(schema, name, given, fallback) {
   const shown = nameOf(fallback ?? schema.default);
   const hasDefault = shown != null && typeof shown !== "object";
@@ -55,7 +59,7 @@ function control(schema, name, given, fallback) {
     return { element, read: () => choices[element.selectedIndex - 1] };
   }
   const example = Object.hasOwn(EXAMPLES, name) && `e.g. ${EXAMPLES[name]}`;
-  const value = Array.isArray(given) ? JSON.stringify(given) : given;
+  const value = Array.isArray(given) ? listText(given) : given;
   const element = textBox({ name, value, placeholder: hasDefault ? String(shown) : example });
   const read = () => (element.value.trim() ? parse(element.value.trim(), schema, name) : undefined);
   return { element, read };

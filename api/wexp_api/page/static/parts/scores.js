@@ -42,7 +42,7 @@ function scoreTable(label, metrics, measures) {
 
 export function scoresCard(model) {
   const { metrics, classes, targets } = model;
-  if (!metrics) return card("Scores", hint("This model was imported, so it comes without scores."));
+  if (!metrics) return null; // It was imported.
   const measures = measuresOf(model);
   const headline = measures.slice(
     0,

@@ -9,6 +9,7 @@ import { card, disclosure, failure, tiles, warnings } from "./layout.js";
 import { snippet } from "./snippet.js";
 
 const MOST_CLASSES = 5;
+const LONGEST_SHORT_NAME = 15;
 const TYPING_MILLISECONDS = 150;
 
 /** `read` gives null for an empty box, and undefined for one that does not hold a number. */
@@ -85,6 +86,11 @@ export function tryInputsCard(model, signal) {
   }
 
   predict();
-  const boxes = h("div", { class: "inputs", oninput }, grid(inputs.map(({ element }) => element)));
+  const hasLongNames = model.inputs.some((name) => name.length > LONGEST_SHORT_NAME);
+  const boxes = h(
+    "div",
+    { class: hasLongNames ? "inputs roomy" : "inputs", oninput },
+    grid(inputs.map(({ element }) => element)),
+  );
   return card("Try it", result, boxes, remarks, disclosure("The same with curl", command));
 }

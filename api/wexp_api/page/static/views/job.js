@@ -9,8 +9,7 @@ import { action, deleteButton } from "../parts/actions.js";
 import { liveCurve } from "../parts/curve.js";
 import { badge, busy, card, failure, heading, hint, tiles, warnings } from "../parts/layout.js";
 
-const LOST =
-  "The connection to the server was lost. The job goes on, and this page is trying again.";
+const LOST = "The connection to the server was lost. Trying again…";
 
 function measures({ loss, validation_loss, iteration, evaluations, seconds }) {
   return tiles([
@@ -78,8 +77,10 @@ export async function jobView({ id, signal }) {
     fill(numbers, job.progress && measures(job.progress));
     bar.value = job.progress?.fraction ?? 0;
     bar.hidden = hasEnded(job);
-    if (hasEnded(job)) fill(actions, endedActions(job));
-    else curve.add(job.progress);
+    if (!hasEnded(job)) return curve.add(job.progress);
+    const hadFocus = actions.contains(document.activeElement);
+    fill(actions, endedActions(job));
+    if (hadFocus) actions.firstChild.focus();
   }
 
   async function listen() {

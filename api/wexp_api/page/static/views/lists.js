@@ -21,7 +21,7 @@ const linkButton = (label, href, kind = "") => h("a", { class: `button ${kind}`,
 async function datasetColumn(signal) {
   const { items } = await get("datasets", { query: { limit: 100 }, signal });
   const names = new Map(items.map(({ id, name }) => [id, name]));
-  return ["Dataset", (item) => names.get(item.dataset_id) ?? "–", "wide"];
+  return ["Dataset", (item) => names.get(item.dataset_id) ?? "–"];
 }
 
 /** A paged table. The first of `columns` becomes the link to each item. */
@@ -106,7 +106,7 @@ export async function modelsView({ signal }) {
     ],
     await datasetColumn(signal),
     ["S", (model) => structure(model.S), "wide"],
-    ["Optimizer", (model) => model.optimizer ?? "imported"],
+    ["Optimizer", (model) => model.optimizer ?? "imported", "wide"],
     ["Test MSE", (model) => number(model.mse_test), "number"],
     CREATED,
   ];
