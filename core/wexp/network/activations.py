@@ -5,7 +5,7 @@ from typing import get_args
 
 from wexp.network.jit import inlined
 from wexp.network.layout import Activation
-from wexp.network.simd import Vector, is_single, low_bits_as_exponent, where_less
+from wexp.network.simd import Vector, fma, is_single, low_bits_as_exponent, where_less
 
 ACTIVATION_CODES = {name: code for code, name in enumerate(get_args(Activation))}
 SIGMOID, BIPOLAR_SIGMOID, TANH, RELU, LINEAR, SOFTMAX = ACTIVATION_CODES.values()
@@ -46,8 +46,8 @@ def exp_ratio(x: Vector, rate: float) -> tuple[Vector, Vector]:
     # Adding `magic` rounds to a whole number n, and leaves n's biased exponent in the low bits.
     reach, magic = (40.0, 1.5 * 2**23 + 127) if is_single(x) else (340.0, 1.5 * 2**52 + 1023)
     x = clip(x, reach / abs(rate))
-    rounded = x * (rate * _LOG2_E) + magic
-    f = x * (rate * _LOG2_E) + (magic - rounded)
+    rounded = fma(x, rate * _LOG2_E, magic)
+    f = fma(x, rate * _LOG2_E, magic - rounded)
     square = f * f
     if is_single(x):
         even = square * _SINGLE[2] + _SINGLE[0]
@@ -55,7 +55,7 @@ def exp_ratio(x: Vector, rate: float) -> tuple[Vector, Vector]:
     else:
         even = (square * _DOUBLE[4] + _DOUBLE[2]) * square + _DOUBLE[0]
         odd = (square + _DOUBLE[3]) * square + _DOUBLE[1]
-    return (even + f * odd) * low_bits_as_exponent(rounded), even - f * odd
+    return fma(f, odd, even) * low_bits_as_exponent(rounded), fma(f * -1.0, odd, even)
 
 
 @inlined

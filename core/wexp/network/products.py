@@ -47,10 +47,14 @@ def combine(
         store(out + (done + 3) * width, d)
         done += 4
     for j in range(done, count):
-        a = zeros(out)
-        for i in range(depth):
-            a += load(features + i * width) * weights[j * row + i * step]
-        store(out + j * width, a)
+        # Two sums, so that each need not wait for its last term.
+        w, i = weights + j * row, depth % 2
+        a, b = load(features) * w[0] if i else zeros(out), zeros(out)
+        while i < depth:
+            a += load(features + i * width) * w[i * step]
+            b += load(features + (i + 1) * width) * w[(i + 1) * step]
+            i += 2
+        store(out + j * width, a + b)
 
 
 @routine

@@ -176,17 +176,23 @@ def _chooser(comparison: str) -> Callable[..., Any]:
 where_less, where_equal = _chooser("<"), _chooser("==")
 
 
+def _call_llvm(name: str, vector: VectorType) -> Callable[..., Any]:
+    def emit(builder: Any, *values: Any) -> Any:
+        symbol = f"llvm.{name}.v{vector.lanes}f{vector.dtype.bitwidth}"
+        kind = ir.FunctionType(values[0].type, [value.type for value in values])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), values)
+
+    return _lanewise(emit)
+
+
 def _llvm_function(name: str) -> Callable[..., Any]:
-    def define(_: Any, vector: Any) -> Any:
-        def emit(builder: Any, value: Any) -> Any:
-            symbol = f"llvm.{name}.v{vector.lanes}f{vector.dtype.bitwidth}"
-            kind = ir.FunctionType(value.type, [value.type])
-            function = cgutils.get_or_insert_function(builder.module, kind, symbol)
-            return builder.call(function, [value])
+    return _primitive(lambda _, vector: (vector(vector), _call_llvm(name, vector)))
 
-        return vector(vector), _lanewise(emit)
 
-    return _primitive(define)
+@_primitive
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a·b + c in one instruction. LLVM fuses by itself only a product that is used once."""
+    return a(a, b, c), _call_llvm("fmuladd", a)
 
 
 absolute, sqrt, log = _llvm_function("fabs"), _llvm_function("sqrt"), _llvm_function("log")
