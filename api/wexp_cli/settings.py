@@ -42,7 +42,7 @@ def grid_from(pairs: Iterable[str]) -> Settings | None:
 
 
 def stages_from(optimizer: str | None) -> Settings:
-    """ "pso+lm" is pso, and then lm."""
+    """A plus joins stages, as in pso+lm."""
     if optimizer is None:
         return {}
     first, *others = optimizer.split("+")

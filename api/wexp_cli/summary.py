@@ -1,5 +1,7 @@
 """A model and its predictions, as tables for a person."""
 
+import shutil
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 from wexp.studies.text import count, number, table
@@ -31,7 +33,7 @@ def describe_model(model: dict[str, Any]) -> str:
         f"{count(training['iterations'], 'iteration')} in {training['seconds']:.2f} s, "
         f"stop reason: {model['stop_reason']}",
     }
-    parts = ["\n".join(f"{name:10}{fact}" for name, fact in facts.items())]
+    parts = ["\n".join(_fact(name, text) for name, text in facts.items())]
     if classes is None:
         parts += [_errors(target, scores) for target in model["targets"]]
     else:
@@ -50,6 +52,11 @@ def describe_predictions(frame: "pl.DataFrame") -> str:
     if (more := frame.height - _MOST_ROWS) > 0:
         text += f"\n… and {count(more, 'more row')}. To get them all, pass --output or use a pipe."
     return text
+
+
+def _fact(name: str, text: str) -> str:
+    width = max(40, shutil.get_terminal_size((100, 0)).columns)
+    return textwrap.fill(f"{name:10}{text}", width, subsequent_indent=" " * 10)
 
 
 def _errors(target: str, scores: Scores) -> str:

@@ -45,8 +45,7 @@ def test_a_workbook_gives_the_librarys_model_and_its_scores(cli, where):
 
 def test_a_server_prints_what_a_local_run_does(cli, server):
     def settled(output):
-        text = re.sub(r" On the server.*|[\d.]+ s,", "", output.out)
-        return text, output.err
+        return re.sub(r" On the server.*|[\d.]+ s,", "", output.out).split(), output.err
 
     for line in (f"{TRAIN} -o m.json", "predict m.json iris.csv", "predict m.json iris.csv --json"):
         cli(line)
