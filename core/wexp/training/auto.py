@@ -25,6 +25,8 @@ MOST_TRIAL_ROWS = 40_000
 # From here on, depth and decoupled decay do better than width and a penalty.
 _MANY_ROWS = 1500
 _BAYES_ITERATIONS, _BAYES_MEMBERS = 60, 4
+# Adam's multiply-adds run faster than those of `bayes`, so it may have more of them.
+_ADAM_SHARE = 1.6
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,10 @@ def propose(spec: Spec, examples: Examples, scaling: Scaling, limits: Limits) ->
 
 
 def _regressors(job: Latitude) -> list[Pair]:
-    width = _width(job, 3 if job.rows < _MANY_ROWS else 1)
+    width = _width(job, 4 * job.rows**0.28, least=16)
     pairs = [
         _bayes(job, first_decay=0.1),
-        _adam(job, [width, width], epochs=400, decay=0.2),
+        _adam(job, [2 * width, width, width], decay=0.07),
         # A stiff start resists noise, but can lose an input that matters only jointly.
         _bayes(job, first_decay=2.0) if _is_scarce(job) else None,
         _close_fit(job) if job.rows < 60 else None,
@@ -76,20 +78,19 @@ def _is_scarce(job: Latitude) -> bool:
 
 
 def _classifiers(job: Latitude, noise: float) -> list[Pair]:
-    width = _width(job, max(1, math.log2(job.n)))
+    bits = job.rows * max(1, math.log2(job.n))  # How much the targets have to teach.
+    width = _width(job, 1.2 * math.sqrt(bits), least=16 if job.m <= 8 else 32)
     deep, wide = [width, width], [2 * width]
     if job.rows < _MANY_ROWS:
-        moderate = _adam(job, wide, epochs=150, noise=noise, penalty=0.3)
+        moderate = _adam(job, wide, noise=noise, penalty=0.3)
     else:
-        moderate = _adam(job, deep, epochs=150, noise=noise, decay=0.5)
-    light = _adam(job, deep, epochs=150, noise=noise, decay=0.1)
-    return [moderate, light, _adam(job, wide, epochs=150, noise=noise, penalty=5)]
+        moderate = _adam(job, deep, noise=noise, decay=0.4)
+    light = _adam(job, deep, noise=noise, decay=0.1)
+    return [moderate, light, _adam(job, wide, noise=noise, penalty=5)]
 
 
-def _width(job: Latitude, bits_per_row: float) -> int:
-    """A layer's width, from how much the targets have to teach."""
-    width = 1.2 * math.sqrt(job.rows * bits_per_row) * job.effort**0.2
-    return 16 * int(np.clip(round(width / 16), 2, 16))
+def _width(job: Latitude, wanted: float, least: int) -> int:
+    return max(least, min(256, 8 * round(wanted * job.effort**0.2 / 8)))
 
 
 def _close_fit(job: Latitude) -> Pair:
@@ -131,46 +132,55 @@ def _bayes(job: Latitude, first_decay: float) -> Pair | None:
         {"priors": "inputs", "first_decay": first_decay, "update_every": 2, "tolerance": 1e-5},
         evaluations_per_iteration=job.n * D / 2,
     )
-    return recipe, recipe.shrunk(shape(0.8 * size), 20 if _is_scarce(job) else 30)
+    return recipe, recipe.shrunk(shape(0.7 * size), 20) if _is_scarce(job) else recipe.shrunk(
+        hidden, 30
+    )
 
 
 def _adam(
     job: Latitude,
     wanted: list[int],
-    epochs: float,
     noise: float = 0,
     decay: float = 0,
     penalty: float = 0,
 ) -> Pair:
     """`decay` is Adam's own, and `penalty` is the objective's."""
     hidden = job.structure(wanted)
-    narrowest = min(hidden, default=0)
+    is_narrow = job.hidden is not None and min(hidden, default=0) < 16
     batch = int(np.clip(2 ** round(math.log2(1.4 * math.sqrt(job.rows))), 32, 256))
     row_work = 3 * job.size(hidden) * (1 + 16 / batch) + 60 * (job.m + sum(hidden) + job.n)
-    affordable = job.work / (job.rows * row_work + 5e5)
-    most = epochs * job.effort**0.3 * (1 if job.hidden is None else 2)
+    affordable = _ADAM_SHARE * job.work / (job.rows * row_work + 2e5)
+    # A large table needs fewer epochs, and overfits on more. A structure that is given is smaller.
+    most = (350 if job.is_regression else 150) * float(np.clip(1000 / job.rows, 0.06, 1)) ** 0.4
+    most *= job.effort**0.3 * (1 if job.hidden is None else 2)
     least = min(most, 50 * job.effort**0.5, 3 + 6e5 / job.rows)
-    epochs = float(np.clip(affordable, least, most))
+    # A second and third start are worth more than the last third of the epochs.
+    starts = int(np.clip(1.5 * affordable / most, 1, max(1, 3 * job.effort**0.5)))
+    epochs = float(np.clip(affordable / starts, least, most))
     recipe = Recipe(
         "adam",
         hidden,
-        "relu" if narrowest >= 16 else "tanh",  # Too many of a few relu units die.
+        "tanh" if is_narrow else "relu",  # Too many of a few relu units die.
         epochs,
-        int(np.clip(affordable / epochs, 1, max(1, 3 * job.effort**0.5))),
+        starts,
         {
-            "learning_rate": 0.01 if narrowest >= 32 else 0.03,
+            "learning_rate": 0.03 if is_narrow else 0.01,
             "batch_size": batch,
             "beta2": 0.99,
             "schedule": "linear",
             "warmup": 0.05,
-            "weight_decay": decay if narrowest >= 32 else decay / 10,
+            "weight_decay": decay / 10 if is_narrow else decay,
             "input_noise": noise,
         },
         weight_decay=penalty,
         label_smoothing=0 if job.is_regression else 0.05,
     )
-    slim = job.structure([max(min(16, width), width * 3 // 8) for width in hidden] or [1])
-    return recipe, recipe.shrunk(slim, min(most, epochs * max(1, job.rows / MOST_TRIAL_ROWS)) / 3)
+    # A classifier's trial only has to rank it against its own kind, and can be rougher.
+    share = 0.6 if job.is_regression else 0.4
+    slim = job.structure([max(min(16, width), round(share * width)) for width in hidden] or [1])
+    return recipe, recipe.shrunk(
+        slim, share * min(most, epochs * max(1, job.rows / MOST_TRIAL_ROWS))
+    )
 
 
 def _input_noise(examples: Examples, scaling: Scaling) -> float:

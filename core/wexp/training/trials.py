@@ -20,8 +20,8 @@ _FOLDS = 4
 _ENOUGH_ROWS = 700
 # The trials' share of a budget in evaluations or seconds.
 _SHARE = 0.25
-# The first regressor gains most from its full size, so another must beat its trial by this share.
-_HANDICAP = 0.05
+# The first candidate is the safest bet, so another must beat its trial by this share.
+_HANDICAP = 0.02
 
 
 def run_trials(plan: Plan, monitor: Monitor) -> Ledger:
@@ -41,11 +41,13 @@ def run_trials(plan: Plan, monitor: Monitor) -> Ledger:
             spec = candidate.trial.model_copy(update={"stop": stop, "seed": plan.spec.seed ^ fold})
             objective, ledger = training_objective(plan, spec, rows[~is_held]), Ledger()
             Loop(spec, objective, None, Monitor(should_stop=monitor.should_stop), ledger).run()
-            errors[fold, index] = Objective(objective.network, held).squared_error(ledger.kept[0].wexp)
+            errors[fold, index] = Objective(objective.network, held).squared_error(
+                ledger.kept[0].wexp
+            )
             evaluations += ledger.evaluations * objective.rows.count / len(plan.examples.train_rows)
+    errors[:, 1:] *= 1 + _HANDICAP
     if plan.examples.task == "regression":  # One poor minimum, or one outlier, should not decide.
         errors = np.log(errors + 1e-300)
-        errors[:, 1:] += _HANDICAP
     winner = int(np.fmin(errors.sum(axis=0), np.inf).argmin())
     return Ledger(candidate=winner, evaluations=round(evaluations), seconds=clock() - began)
 
