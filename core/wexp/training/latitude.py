@@ -40,11 +40,9 @@ class Recipe:
 class Latitude:
     def __init__(self, spec: Spec, examples: Examples, limits: Limits) -> None:
         self.spec, self.limits, self.is_regression = spec, limits, examples.task == "regression"
-        self.rows, self.m, self.n = (
-            len(examples.train_rows),
-            examples.x.shape[1],
-            examples.y.shape[1],
-        )
+        self.rows = len(examples.train_rows)
+        self.m: int = examples.x.shape[1]
+        self.n: int = examples.y.shape[1]
         work = _WORK_PER_ROW * min(self.rows + 60, math.sqrt(self.rows * _LINEAR_UP_TO) + 60)
         self.effort = AutoSettings.parse(spec.hyperparameters).effort
         if seconds := spec.stop.max_seconds:
