@@ -4,11 +4,12 @@ import threading
 import time
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import caching, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,18 +18,36 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
 
 # Numba's cache misses edits to a callee in another file, so these sources go into each key.
-_CALLEES = ("jit", "simd", "activations", "products", "passes", "losses", "minibatch")
+_CALLEES = (
+    "jit",
+    "simd",
+    "activations",
+    "products",
+    "passes",
+    "losses",
+    "minibatch",
+    "kernels",
+    "draws",
+)
 _STAMP = zlib.crc32(b"".join(Path(__file__).with_stem(name).read_bytes() for name in _CALLEES))
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba's, but a load does not first set up the whole compiler, which takes half a second."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def kernel(function: Function) -> Function:
     """Compile an entry point that Python calls: cached on disk, and without the GIL."""
     function.__qualname__ += f"_{_STAMP:08x}"
     options = {**_OPTIONS, "nogil": True, "no_cfunc_wrapper": True}
-    try:
-        return cast(Function, numba.njit(function, cache=True, **options))
-    except RuntimeError:  # No folder is writable.
-        return cast(Function, numba.njit(function, **options))
+    dispatcher = numba.njit(function, **options)
+    with suppress(RuntimeError):  # No folder is writable.
+        dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
 
 
 def routine(function: Function) -> Function:

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
-from wexp.arrays import Floats, Reals
+from wexp.arrays import Floats, Indices, Reals
 from wexp.network import kernels
 from wexp.network.layout import Loss, Network
 from wexp.network.losses import LOSS_CODES
 from wexp.network.passes import TILE_STRIPS, count_features, layer_table
 from wexp.network.rows import Rows
 from wexp.network.threads import cut, spread
-from wexp.network.workspace import Precision, Workspace
+from wexp.network.workspace import Precision, Workspace, allocate
 
 # The cost of a gradient, in evaluations: one pass forward and two products back.
 GRADIENT_EVALUATIONS = 3
@@ -50,6 +51,12 @@ class Objective:
         self.jacobian_evaluations = 1 + rows.n * (2 + network.D // 2)
         self.poll: Callable[[], object] = lambda: None
         self._layouts: dict[tuple[object, ...], tuple[list[slice], Workspace]] = {}
+
+    @cached_property
+    def swarm_arguments(self) -> tuple[Indices, int, Reals, Reals, Reals]:
+        """The last arguments of `add_population_loss` in float32, for a kernel that calls it."""
+        values = allocate(TILE_STRIPS * count_features(self.network), np.float32)
+        return self.layers, self.loss_code, *self.rows.strips(np.float32), values
 
     def penalty(self, wexp: Reals) -> float:
         """½λΣw²."""

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from wexp.arrays import Reals, Indices
+from wexp.arrays import Indices, Reals
 from wexp.network.activations import SOFTMAX, activation, through_slope
 from wexp.network.jit import inlined, kernel, routine
 from wexp.network.layout import Network

@@ -87,10 +87,7 @@ def forward(wexp: Pointer, layers: Indices, x: Pointer, strips: int, values: Poi
         depth, neurons = layers[layer, INPUTS] + 1, layers[layer, NEURONS]
         weights = wexp + layers[layer, FIRST_WEIGHT]
         tile = tile_of(values, layers, layer, strips)
-        for strip in range(strips):
-            out = tile + strip * (neurons + 1) * width
-            combine(out, neurons, weights, depth, variable(1), x + strip * depth * width, depth)
-            store(out + neurons * width, zeros(x) - 1.0)
+        combine(tile, neurons, weights, depth, variable(1), x, depth, depth * width, strips)
         if layer + 1 < len(layers):
             activate(tile, neurons, strips, layers[layer, KIND])
         x = tile
@@ -105,14 +102,15 @@ def backward(wexp: Pointer, layers: Indices, strips: int, values: Pointer, delta
     while layer > 0:
         inputs, neurons = layers[layer, INPUTS], layers[layer, NEURONS]
         weights, kind = wexp + layers[layer, FIRST_WEIGHT], layers[layer - 1, KIND]
-        for strip in range(strips):
-            above = tile_of(deltas, layers, layer, strips) + strip * (neurons + 1) * width
-            below = tile_of(deltas, layers, layer - 1, strips) + strip * (inputs + 1) * width
-            y = tile_of(values, layers, layer - 1, strips) + strip * (inputs + 1) * width
-            combine(below, inputs, weights, variable(1), inputs + 1, above, neurons)
-            for i in range(inputs):
-                at = i * width
-                store(below + at, through_slope(load(below + at), load(y + at), kind))
+        above, stride = tile_of(deltas, layers, layer, strips), (neurons + 1) * width
+        below, y = (
+            tile_of(deltas, layers, layer - 1, strips),
+            tile_of(values, layers, layer - 1, strips),
+        )
+        combine(below, inputs, weights, variable(1), inputs + 1, above, neurons, stride, strips)
+        for i in range(strips * (inputs + 1)):
+            at = i * width
+            store(below + at, through_slope(load(below + at), load(y + at), kind))
         layer -= 1
 
 

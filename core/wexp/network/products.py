@@ -26,35 +26,50 @@ OVERREAD = 3
 
 @routine
 def combine(
-    out: Pointer, count: int, weights: Pointer, row: int, step: int, features: Pointer, depth: int
+    out: Pointer,
+    count: int,
+    weights: Pointer,
+    row: int,
+    step: int,
+    features: Pointer,
+    depth: int,
+    stride: int,
+    strips: int,
 ) -> None:
-    """out[j] = Σᵢ weights[j·row + i·step] · features[i] on one strip, for j < count, i < depth."""
+    """out[j] = Σᵢ weights[j·row + i·step] · features[i], for j < count and i < depth.
+
+    Each strip of `out` has room for one more feature, which is set to −1.
+    """
     width = lanes(out)
-    done = 0
-    while count - done >= 4:
-        a = b = c = d = zeros(out)
-        w = weights + done * row
-        for i in range(depth):
-            x = load(features + i * width)
-            a += x * w[0]
-            b += x * w[row]
-            c += x * w[2 * row]
-            d += x * w[3 * row]
-            w += step
-        store(out + done * width, a)
-        store(out + (done + 1) * width, b)
-        store(out + (done + 2) * width, c)
-        store(out + (done + 3) * width, d)
-        done += 4
-    for j in range(done, count):
-        # Two sums, so that each need not wait for its last term.
-        w, i = weights + j * row, depth % 2
-        a, b = load(features) * w[0] if i else zeros(out), zeros(out)
-        while i < depth:
-            a += load(features + i * width) * w[i * step]
-            b += load(features + (i + 1) * width) * w[(i + 1) * step]
-            i += 2
-        store(out + j * width, a + b)
+    for _ in range(strips):
+        j = 0
+        while count - j > 1:
+            # A last block of two or three repeats its last neuron.
+            third, fourth = min(2, count - j - 1), min(3, count - j - 1)
+            a = b = c = d = zeros(out)
+            w = weights + j * row
+            for i in range(depth):
+                x = load(features + i * width)
+                a += x * w[0]
+                b += x * w[row]
+                c += x * w[third * row]
+                d += x * w[fourth * row]
+                w += step
+            store(out + j * width, a)
+            store(out + (j + 1) * width, b)
+            store(out + (j + third) * width, c)
+            store(out + (j + fourth) * width, d)
+            j += 4
+        if j < count:  # Two sums, so that each need not wait for its last term.
+            w, i = weights + j * row, depth % 2
+            a, b = load(features) * w[0] if i else zeros(out), zeros(out)
+            while i < depth:
+                a += load(features + i * width) * w[i * step]
+                b += load(features + (i + 1) * width) * w[(i + 1) * step]
+                i += 2
+            store(out + j * width, a + b)
+        store(out + count * width, zeros(out) - 1.0)
+        out, features = out + (count + 1) * width, features + stride
 
 
 @routine

@@ -29,7 +29,9 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-_threads = usable_cores()
+# joblib and cluster schedulers say through this variable how many cores are ours.
+_allowed = os.environ.get("OMP_NUM_THREADS", "")
+_threads = max(1, min(usable_cores(), int(_allowed))) if _allowed.isdecimal() else usable_cores()
 
 
 def set_threads(count: int) -> None:
@@ -76,7 +78,13 @@ class _BlasLimit:
     lock = threading.Lock()
     users = 0
     limiter: Any = None
-    libraries = staticmethod(cache(ThreadpoolController))
+
+
+@cache
+def _blas_libraries() -> Any:
+    import scipy.linalg  # noqa: F401 - it brings a BLAS of its own, and is slow to load
+
+    return ThreadpoolController()
 
 
 @contextmanager
@@ -84,7 +92,7 @@ def one_blas_thread() -> Iterator[None]:
     """BLAS sums in an order that depends on its thread count, so hold that at one."""
     with _BlasLimit.lock:
         if _BlasLimit.users == 0:
-            _BlasLimit.limiter = _BlasLimit.libraries().limit(limits=1, user_api="blas")
+            _BlasLimit.limiter = _blas_libraries().limit(limits=1, user_api="blas")
         _BlasLimit.users += 1
     try:
         yield

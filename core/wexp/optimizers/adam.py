@@ -7,7 +7,7 @@ g is the gradient per row. One iteration is one epoch, and its loss adds up the 
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from pydantic import Field
@@ -162,7 +162,7 @@ class Adam(Optimizer[AdamSettings, AdamState]):
         self.terms = np.array([s.learning_rate, s.beta1, s.beta2, s.epsilon, *decays, *schedule])
         pool = NOISE_STARTS + rows.m * LANES if s.input_noise else 0
         space = TILE_STRIPS * count_features(objective.network)
-        self.arguments = (
+        self.arguments: tuple[Any, ...] = (
             self.batch_size,
             self.terms,
             table,

@@ -1,6 +1,7 @@
 """The contract between an optimizer and the training loop."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar, get_args
 
@@ -37,6 +38,8 @@ class Pace:
     """The iterations that the budget will pay for, which schedules are laid over."""
     target_loss: float
     """A step of many iterations returns as soon as its loss is this low."""
+    trace: Sequence[float] = ()
+    """Where a step may leave the loss after each of its iterations."""
 
 
 SettingsT = TypeVar("SettingsT", bound=Schema)
@@ -53,6 +56,8 @@ class Optimizer(ABC, Generic[SettingsT, StateT]):
     uses_blas: ClassVar[bool] = False
     keeps_last: ClassVar[bool] = False
     """Whether its answer is its last Wexp, and not the one with the lowest loss."""
+    leaves_trace: ClassVar[bool] = False
+    """Whether a step of many iterations fills `Pace.trace`, and so may pass points of the curve."""
     when_too_large: ClassVar[str] = "use a smaller S"
 
     def __init__(self, objective: Objective, settings: SettingsT, rng: np.random.Generator) -> None:

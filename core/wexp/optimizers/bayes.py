@@ -11,8 +11,8 @@ of weights has its own γ and λ.
 from typing import Annotated, Literal
 
 import numpy as np
+import scipy
 from pydantic import Field
-from scipy.linalg import lapack
 
 from wexp.arrays import Floats, Indices
 from wexp.network.layout import Network
@@ -24,6 +24,8 @@ from wexp.optimizers.lm import Lm, LmSettings, LmState, factor
 class BayesSettings(LmSettings):
     """`lm` that finds its own weight decay: the first choice for regression on small tables."""
 
+    mu: Annotated[float, Field(gt=0, le=1e12)] = 1e-3
+    """The first damping, as a share of JᵀJ's largest entry."""
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 1e-7
     """Converged once an iteration lowers the penalised loss by less than this share."""
     priors: Literal["one", "layers", "inputs"] = "one"
@@ -79,7 +81,7 @@ class Bayes(Lm[BayesSettings]):
             state.decay = state.decay * 2
             return
         self.objective.poll()
-        inverse = lapack.dtrtri(upper, overwrite_c=1)[0]
+        inverse = scipy.linalg.lapack.dtrtri(upper, overwrite_c=1)[0]
         determined = (1 - state.decay * np.einsum("ij,ij->i", inverse, inverse)).clip(0, 1)
         gamma = np.bincount(self.groups, determined)
         values = self.objective.rows.count * self.objective.rows.n

@@ -10,7 +10,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, lapack
+import scipy
 
 from wexp.arrays import Floats
 from wexp.network.objective import Objective
@@ -132,8 +132,8 @@ class Cmaes(Optimizer[CmaesSettings, CmaesState]):
             state.A = np.sqrt(state.C)
             return
         y *= self.root_weights
-        state.C = blas.dsyrk(self.c_mu, y.T, keep, state.C, lower=1, overwrite_c=1)
-        state.C = blas.dsyr(self.c_1, state.p_c, lower=1, a=state.C, overwrite_a=1)
+        state.C = scipy.linalg.blas.dsyrk(self.c_mu, y.T, keep, state.C, lower=1, overwrite_c=1)
+        state.C = scipy.linalg.blas.dsyr(self.c_1, state.p_c, lower=1, a=state.C, overwrite_a=1)
         if state.iterations % self.factor_every == 0:
-            state.A, failure = lapack.dpotrf(state.C, lower=1)
+            state.A, failure = scipy.linalg.lapack.dpotrf(state.C, lower=1)
             state.converged = bool(failure)

@@ -13,16 +13,15 @@ import numpy as np
 from pydantic import Field
 
 from wexp.arrays import Floats, Indices, Reals
+from wexp.network.draws import Draws, unit
 from wexp.network.jit import kernel
 from wexp.optimizers.base import Pace
 from wexp.optimizers.population import (
     Chance,
-    Draws,
     Limit,
     PopulationOptimizer,
     PopulationState,
     Size,
-    unit,
     within,
 )
 from wexp.schema import Schema
@@ -105,7 +104,7 @@ class De(PopulationOptimizer[DeSettings, DeState]):
         s, members = self.settings, state.members
         best = state.losses.argsort(kind="stable")[: max(1, round(s.best_share * s.population))]
         trials, rates = np.empty_like(members), self.rng.standard_normal((2, s.population))
-        picks, draws = self.rng.random((s.population, 5)), self.draw(1, *members.shape)
+        picks, draws = self.rng.random((s.population, 5)), self.draw()
         means = state.mean_f, state.mean_cr
         _try(trials, rates, members, best, picks, draws, *means, s.position_limit)
         wins, f, cr = _select(members, state.losses, trials, self.evaluate(state, trials), rates)

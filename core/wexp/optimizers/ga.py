@@ -12,16 +12,15 @@ from pydantic import Field, model_validator
 
 from wexp.arrays import Floats, Reals
 from wexp.errors import InputError
+from wexp.network.draws import Draws, unit
 from wexp.network.jit import kernel
 from wexp.optimizers.base import Pace
 from wexp.optimizers.population import (
     Chance,
-    Draws,
     Limit,
     PopulationOptimizer,
     PopulationState,
     Size,
-    unit,
     within,
 )
 from wexp.schema import Schema
@@ -102,7 +101,7 @@ class Ga(PopulationOptimizer[GaSettings, PopulationState]):
         ranked = state.losses.argsort(kind="stable")
         members, losses = state.members.take(ranked, axis=0), state.losses[ranked]
         children, mutations = members[s.elites :], rng.binomial(count * self.D, s.mutation_rate)
-        picks, draws = rng.random((count, 2 * s.tournament + 1)), self.draw(1, count, self.D)
+        picks, draws = rng.random((count, 2 * s.tournament + 1)), self.draw()
         mutated, noise = rng.random(mutations), rng.standard_normal(mutations)
         _breed(children, state.members, state.losses, picks, draws, mutated, noise, terms)
         losses[s.elites :] = self.evaluate(state, children)

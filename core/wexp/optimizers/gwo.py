@@ -10,15 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from wexp.arrays import Floats, Reals
+from wexp.network.draws import Draws, unit
 from wexp.network.jit import kernel
 from wexp.optimizers.base import Pace
 from wexp.optimizers.population import (
-    Draws,
     Limit,
     PopulationOptimizer,
     PopulationState,
     Size,
-    unit,
     within,
 )
 from wexp.schema import Schema
@@ -57,6 +56,7 @@ def _hunt(wolves: Reals, leaders: Reals, draws: Draws, a: float, limit: float) -
 
 class Gwo(PopulationOptimizer[GwoSettings, Pack]):
     Settings, State = GwoSettings, Pack
+    draws_per_weight = 2 * _LEADERS
 
     def init(self, start: Floats, is_warm: bool) -> Pack:
         first = self.populate(start, is_warm, self.settings.position_limit)
@@ -65,7 +65,7 @@ class Gwo(PopulationOptimizer[GwoSettings, Pack]):
 
     def step(self, state: Pack, pace: Pace) -> None:
         a = 2 * max(0.0, 1 - state.iterations / pace.horizon)
-        draws = self.draw(2 * _LEADERS, *state.members.shape)
+        draws = self.draw()
         _hunt(state.members, state.leaders, draws, a, self.settings.position_limit)
         state.losses = self.evaluate(state, state.members)
         losses = np.concatenate([state.leader_losses, state.losses])

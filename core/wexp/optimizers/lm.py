@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar, TypeVar
 
 import numpy as np
+import scipy
 from pydantic import Field
-from scipy.linalg import lapack
 
 from wexp.arrays import Floats
 from wexp.optimizers.base import Optimizer, Pace, State
@@ -25,8 +25,8 @@ _SINGLE_PRECISION = 2e-7
 class LmSettings(Schema):
     """Levenberg-Marquardt: the quickest way to a low squared error, for D up to about 2,000."""
 
-    mu: Annotated[float, Field(gt=0, le=1e12)] = 1e-3
-    """The first damping, as a share of JᵀJ's largest entry."""
+    mu: Annotated[float, Field(gt=0, le=1e12)] = 1.0
+    """The first damping, as a share of JᵀJ's largest entry. Less finds worse minima."""
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 1e-10
     """Converged once an iteration lowers the loss by less than this share."""
 
@@ -47,7 +47,7 @@ def factor(curvature: Floats, diagonal: Floats) -> Floats | None:
     matrix = curvature.copy()
     matrix.reshape(-1)[:: len(matrix) + 1] += diagonal
     # LAPACK is column-major, so to it our lower triangle is the upper one.
-    upper, failure = lapack.dpotrf(matrix.T, overwrite_a=1, clean=1)
+    upper, failure = scipy.linalg.lapack.dpotrf(matrix.T, overwrite_a=1, clean=1)
     return None if failure else upper
 
 
@@ -100,7 +100,7 @@ class Lm(Optimizer[SettingsT, LmState]):
             self.objective.poll()
             upper = factor(curvature, state.decay + state.mu)
             if upper is not None:
-                step = -lapack.dpotrs(upper, gradient)[0]
+                step = -scipy.linalg.lapack.dpotrs(upper, gradient)[0]
                 wexp = state.wexp + step
                 error = self.objective.squared_error(wexp) / 2
                 after = error + float((state.decay * wexp) @ wexp) / 2

@@ -1,27 +1,20 @@
 """What the population methods share. They search in float32."""
 
 from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from functools import cached_property
+from typing import Annotated, ClassVar, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from wexp.arrays import Floats, Reals
+from wexp.network.draws import Draws, Words, fill, room_for_draws
 from wexp.network.jit import inlined
-from wexp.network.threads import LONGEST_CALL
-from wexp.optimizers.base import Optimizer, Pace, SettingsT, State
+from wexp.optimizers.base import Optimizer, SettingsT, State
 
 Size = Annotated[int, Field(ge=4, le=10**7)]
 Limit = Annotated[float, Field(gt=0, le=1e12)]
 Chance = Annotated[float, Field(ge=0, le=1)]
-Draws = NDArray[np.uint16]
-
-
-@inlined
-def unit(draw: np.uint16) -> np.float32:
-    """A draw as a uniform number in (0, 1)."""
-    return (np.float32(draw) + np.float32(0.5)) * np.float32(2.0**-16)
 
 
 @inlined
@@ -40,6 +33,7 @@ StateT = TypeVar("StateT", bound=PopulationState)
 
 class PopulationOptimizer(Optimizer[SettingsT, StateT]):
     when_too_large = "use a smaller population or S, or a gradient method such as lbfgs or adam"
+    draws_per_weight: ClassVar[int] = 1
 
     @classmethod
     def size(cls, settings: SettingsT) -> int:
@@ -71,15 +65,14 @@ class PopulationOptimizer(Optimizer[SettingsT, StateT]):
             losses=losses,
         )
 
-    def iterations_at_once(self, pace: Pace) -> int:
-        work = self.evaluations_per_iteration * (self.objective.work + 50 * self.D)
-        return min(pace.iterations, max(1, int(LONGEST_CALL / work)))
+    @cached_property
+    def room(self) -> tuple[Draws, Words]:
+        return room_for_draws(self.draws_per_weight, self.size(self.settings), self.D)
 
-    def draw(self, *shape: int) -> Draws:
-        """Sixteen random bits an entry, which is ample for a coefficient and four times as fast."""
-        count = shape[0] * shape[1] * shape[2]
-        bits: NDArray[np.uint64] = self.rng.bit_generator.random_raw((count + 3) // 4)
-        return np.ndarray(shape, np.uint16, bits)
+    def draw(self) -> Draws:
+        draws, words = self.room
+        fill(words, self.rng.bit_generator.random_raw(1), 0)
+        return draws
 
     def evaluate(self, state: StateT, members: Reals) -> Floats:
         """Mask and score one iteration's candidates, and note the best so far."""

@@ -14,19 +14,22 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from wexp.arrays import Floats, Reals
+from wexp.arrays import Floats, Indices, Reals
 from wexp.errors import InputError
+from wexp.network.draws import Draws, Keys, Words, fill, unit
 from wexp.network.jit import kernel
+from wexp.network.kernels import add_population_loss
 from wexp.optimizers.base import Pace
 from wexp.optimizers.population import (
-    Draws,
     Limit,
     PopulationOptimizer,
     PopulationState,
-    unit,
     within,
 )
 from wexp.schema import Schema
+
+# An iteration this small cannot use a second core, and would spend a third of its time in Python.
+_SMALL_WORK = 4e6
 
 Pull = Annotated[float, Field(ge=0, le=100)]
 Inertia = Annotated[float, Field(ge=0, le=2)]
@@ -123,8 +126,50 @@ def _fly(
             v[p, d] = speed if (abs(free) <= position_limit) & (abs(speed) > 1e-20) else 0
 
 
+@kernel
+def _fly_on(
+    x: Reals,
+    v: Reals,
+    x_losses: Floats,
+    bests: Reals,
+    best_losses: Floats,
+    draws: Draws,
+    words: Words,
+    keys: Keys,
+    is_ring: bool,
+    terms: Reals,
+    best: Reals,
+    trace: Floats,
+    lowest: float,
+    target: float,
+    layers: Indices,
+    loss: int,
+    inputs: Reals,
+    targets: Reals,
+    values: Reals,
+) -> int:
+    """Up to one whole iteration for each entry of `trace`. Returns how many it did."""
+    for k in range(len(trace)):
+        fill(words, keys, k)
+        _fly(x, v, x_losses, bests, best_losses, draws, is_ring, terms[k])
+        for p in range(len(x)):
+            x_losses[p] = 0
+        add_population_loss(x_losses, x, layers, loss, inputs, targets, values)
+        for p in range(len(x)):
+            if x_losses[p] < lowest:
+                lowest = x_losses[p]
+                for d in range(len(best)):
+                    best[d] = x[p, d]
+        trace[k] = lowest
+        if lowest <= target:
+            return k + 1
+    return len(trace)
+
+
 class Pso(PopulationOptimizer[PsoSettings, Swarm]):
     Settings, State = PsoSettings, Swarm
+    draws_per_weight = 2
+    leaves_trace = True
 
     @classmethod
     def size(cls, settings: PsoSettings) -> int:
@@ -142,21 +187,46 @@ class Pso(PopulationOptimizer[PsoSettings, Swarm]):
         )
 
     def step(self, state: Swarm, pace: Pace) -> None:
+        objective, work = self.objective, self.settings.particles * self.objective.work
+        swarm = (
+            state.positions,
+            state.velocities,
+            state.position_losses,
+            state.members,
+            state.losses,
+        )
+        is_ring = self.settings.neighbourhood == "ring"
+        if work > _SMALL_WORK or objective.weight_decay:
+            _fly(*swarm, self.draw(), is_ring, self._terms(state.iterations, 1, pace.horizon)[0])
+            state.position_losses = self.evaluate(state, state.positions)
+            return
+        count = min(pace.iterations, max(1, int(30 * _SMALL_WORK / work)))
+        keys, trace = self.rng.bit_generator.random_raw(count), np.empty(count)
+        terms, best = self._terms(state.iterations, count, pace.horizon), state.wexp.copy()
+        done = _fly_on(
+            *swarm,
+            *self.room,
+            keys,
+            is_ring,
+            terms,
+            best,
+            trace,
+            state.loss,
+            pace.target_loss,
+            *objective.swarm_arguments,
+        )
+        state.wexp, state.loss, pace.trace = best, float(trace[done - 1]), trace[:done].tolist()
+        state.iterations += done
+        state.evaluations += done * self.settings.particles
+
+    def _terms(self, first: int, count: int, horizon: float) -> Reals:
+        """For each of `count` iterations: w, the two pulls and the two limits."""
         s = self.settings
+        terms = np.full((count, 5), (1, s.c1, s.c2, s.position_limit, s.velocity_limit), np.float32)
         if s.inertia_start is None or s.inertia_end is None:
             phi = s.c1 + s.c2
-            w = chi = 2 / abs(2 - phi - math.sqrt(phi * phi - 4 * phi))
-            fall = 0.0
+            terms[:, :3] *= 2 / abs(2 - phi - math.sqrt(phi * phi - 4 * phi))
         else:
-            w, chi = s.inertia_start, 1.0
-            fall = (s.inertia_start - s.inertia_end) / max(1, pace.horizon - 1)
-        terms = np.array([w, chi * s.c1, chi * s.c2, s.position_limit, s.velocity_limit], "f4")
-        x, v, is_ring = state.positions, state.velocities, s.neighbourhood == "ring"
-        for _ in range(self.iterations_at_once(pace)):
-            if fall:
-                terms[0] = w - fall * min(state.iterations, pace.horizon - 1)
-            draws = self.draw(2, *x.shape)
-            _fly(x, v, state.position_losses, state.members, state.losses, draws, is_ring, terms)
-            state.position_losses = self.evaluate(state, x)
-            if state.loss <= pace.target_loss:
-                return
+            ends = [0, max(1, horizon - 1)], [s.inertia_start, s.inertia_end]
+            terms[:, 0] = np.interp(np.arange(first, first + count), *ends)
+        return terms

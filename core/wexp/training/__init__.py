@@ -41,4 +41,5 @@ def warm_up() -> None:
     table = read_table({"x": [0.0, 1.0, 2.0], "y": [0.5, 1.5, 1.0]})
     for name in OPTIMIZER_NAMES:
         train(table, optimizer=name, stop={"max_iterations": 2})
+    train(table, optimizer="pso", weight_decay=1, stop={"max_iterations": 1})
     train(table, optimizer="lm", hyperparameters={"mu": 1e-12}, stop={"max_iterations": 1})

@@ -15,7 +15,6 @@ import numpy as np
 from wexp.data.prepare import Examples
 from wexp.data.scaling import Scaling
 from wexp.limits import Limits
-from wexp.network.threads import one_blas_thread
 from wexp.optimizers.bayes import Bayes, BayesSettings
 from wexp.spec import ScalingSpec, Spec
 from wexp.training.latitude import Latitude, Recipe
@@ -188,8 +187,9 @@ def _input_noise(examples: Examples, scaling: Scaling) -> float:
     rows = examples.train_rows[:: 1 + len(examples.train_rows) // 4000]
     x = scaling.inputs.apply(examples.x[rows])
     sample = x[:: 1 + len(x) // 64]
-    with one_blas_thread(), np.errstate(all="ignore"):
-        squares = (sample**2).sum(axis=1, keepdims=True) + (x**2).sum(axis=1) - 2 * sample @ x.T
+    with np.errstate(all="ignore"):
+        squares = np.einsum("ij,ij->i", x, x) - 2 * np.einsum("kj,ij->ki", sample, x)
+        squares += np.einsum("kj,kj->k", sample, sample)[:, np.newaxis]
     nearest = np.where(squares > 1e-6, squares, np.inf).min(axis=1)
     if not np.isfinite(nearest).all():
         return 0.0

@@ -45,6 +45,7 @@ class Loop:
         self.members, self.restarts = spec.members or 1, spec.restarts or 1
         self.ledger = ledger
         self.was_stopped = False
+        self._points_per_stage = HISTORY_POINTS // len(spec.stages) - 1
         self._began = clock() - self.ledger.seconds
         self._stage_began, self._deadline = 0.0, math.inf
         self._report_at = clock() if monitor.on_progress else math.inf
@@ -126,6 +127,7 @@ class Loop:
         pace = Pace(1, 1, stop.sse / 2 if stop.sse is not None and is_plain else -math.inf)
         checks_error = stop.sse is not None and not is_plain
         steps_singly = bool(stop.stall or stop.patience or checks_error)
+        passes_points = optimizer.leaves_trace and not self.validation
         while True:
             if not run.curve or not state.loss <= _BLOW_UP * max(run.curve[0].loss, 1):
                 return "diverged"
@@ -144,10 +146,14 @@ class Loop:
             if now >= self._checkpoint_at:
                 self._checkpoint(now, optimizer)
             if not steps_singly:
-                to_next_point = run.stride - state.iterations % run.stride
-                pace.iterations = int(min(to_next_point, budget.iterations_left(state)))
+                reach = 256 if passes_points else run.stride - state.iterations % run.stride
+                pace.iterations = int(min(reach, budget.iterations_left(state)))
             pace.horizon = budget.horizon(state, run.seconds)
             optimizer.step(state, pace)
+            for done, loss in enumerate(pace.trace[:-1], 1):
+                if (run.iterations + done) % run.stride == 0:
+                    evaluations = run.evaluations + done * budget.cost
+                    self._plot(run, Point(run.iterations + done, evaluations, loss, None))
             self._observe(state, run, stop)
 
     def _is_exact(self, state: State, stop: Stop) -> bool:
@@ -167,9 +173,12 @@ class Loop:
             run.best_score, run.best_score_at = score, state.iterations
             self.ledger.best = state.wexp.astype(np.float64)
         if is_point:
-            run.curve.append(Point(state.iterations, state.evaluations, state.loss, checked))
-            if len(run.curve) * (1 + len(self.spec.then)) >= HISTORY_POINTS - len(self.spec.then):
-                run.curve, run.stride = run.curve[::2], run.stride * 2
+            self._plot(run, Point(state.iterations, state.evaluations, state.loss, checked))
+
+    def _plot(self, run: StageRun, point: Point) -> None:
+        run.curve.append(point)
+        if len(run.curve) >= self._points_per_stage:
+            run.curve, run.stride = run.curve[::2], run.stride * 2
 
     def _conclude(
         self, optimizer: AnyOptimizer, start: Start, run: StageRun, stop: Stop, index: int

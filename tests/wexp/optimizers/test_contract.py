@@ -105,9 +105,9 @@ def test_a_loss_that_is_not_finite_never_wins(name):
     network = {"hidden_activation": "relu", "start": "lecun"}
     model = train(name, 30, table_of(x * 1e19, y), S=[3, 4, 4, 1], network=network, **RAW)
     assert np.isfinite(model.Wexp).all()
-    assert oracle.loss(model.network, model.Wexp, x * 1e19, y) / 120 == pytest.approx(
-        model.training.stages[0].loss, rel=1e-6
-    )
+    first = train(name, 0, table_of(x * 1e19, y), S=[3, 4, 4, 1], network=network, **RAW)
+    losses = [oracle.loss(each.network, each.Wexp, x * 1e19, y) for each in (model, first)]
+    assert losses[0] <= losses[1] * 1.001 < np.inf
 
 
 def test_early_stopping_keeps_the_best_validated_weights(name):

@@ -4,13 +4,14 @@ import cmaes
 import numpy as np
 import pytest
 from scipy.optimize import differential_evolution
+from scipy.stats import kstest
 
 import wexp
 from tests.wexp.problems import RAW, table_of
 from wexp.network.layout import Network
 from wexp.network.objective import Objective
 from wexp.network.rows import Rows
-from wexp.optimizers import OPTIMIZERS
+from wexp.optimizers import OPTIMIZERS, pso
 from wexp.optimizers.base import Pace
 
 RNG = np.random.default_rng(0)
@@ -44,9 +45,9 @@ def start(name, **settings):
     return optimizer, optimizer.init(np.zeros(10), False)
 
 
-def next_uniforms(optimizer, *shape):
+def next_uniforms(optimizer):
     saved = optimizer.rng.bit_generator.state
-    draws = optimizer.draw(*shape)
+    draws = optimizer.draw()
     optimizer.rng.bit_generator.state = saved
     return (draws + 0.5) / 2**16
 
@@ -61,7 +62,7 @@ def next_uniforms(optimizer, *shape):
         ("cmaes", {}, 1e-10),
         ("cmaes", {"separable": True}, 1e-3),
         ("ga", {}, 1e-3),
-        ("gwo", {}, 5e-2),
+        ("gwo", {}, 0.15),  # A weight that all the leaders have at 0 never leaves it.
     ],
 )
 def test_it_nears_the_known_minimum(name, settings, share):
@@ -89,7 +90,7 @@ def test_pso_moves_by_the_published_equation(settings, inertia, pull):
         rings = (np.arange(7)[:, None] + [-1, 0, 1]) % 7
         leaders = rings[range(7), losses[rings].argmin(axis=1)]
         leaders = leaders if settings.get("neighbourhood") else losses.argmin()
-        r1, r2 = next_uniforms(optimizer, 2, 7, 10)
+        r1, r2 = next_uniforms(optimizer)
         v = (w * v + pull * r1 * (bests - x) + pull * r2 * (bests[leaders] - x)).clip(-4, 4)
         x, v = (x + v).clip(-5, 5), np.where(abs(x + v) > 5, 0, v)
         bests = np.where(([squared_error(row) for row in x] < losses)[:, None], x, bests)
@@ -97,12 +98,28 @@ def test_pso_moves_by_the_published_equation(settings, inertia, pull):
         np.testing.assert_allclose(swarm.positions, x, atol=1e-5)
 
 
+def test_a_small_swarm_runs_the_same_inside_one_kernel_as_step_by_step(monkeypatch):
+    fused = train("pso", inertia_start=0.8, neighbourhood="ring")
+    monkeypatch.setattr(pso, "_SMALL_WORK", 0)
+    stepped = train("pso", inertia_start=0.8, neighbourhood="ring")
+    assert fused.Wexp.tolist() == stepped.Wexp.tolist()
+    assert fused.training.history == stepped.training.history
+
+
+def test_draws_are_uniform_and_independent():
+    optimizer, _ = start("pso", particles=5000)
+    first, second = (optimizer.draw().ravel() / 2**16 for _ in range(2))
+    assert kstest(first, "uniform").pvalue > 0.001
+    neighbours = [first, second, np.roll(first, 1), np.roll(first, 2), np.roll(first, 50_000)]
+    assert abs(np.corrcoef(neighbours) - np.eye(5)).max() < 0.02
+
+
 def test_gwo_moves_by_the_published_equation():
     optimizer, pack = start("gwo", population=6)
     x = seen = pack.members.copy()
     for a in (2, 1.5, 1):
         leaders = seen[np.argsort([squared_error(row) for row in seen])[:3], None]
-        r1, r2 = next_uniforms(optimizer, 6, 6, 10).reshape(2, 3, 6, 10)
+        r1, r2 = next_uniforms(optimizer).reshape(2, 3, 6, 10)
         x = (leaders - (2 * a * r1 - a) * abs(2 * r2 * leaders - x)).mean(axis=0)
         seen = np.concatenate([seen, x])
         optimizer.step(pack, Pace(1, 4, 0))

@@ -1,0 +1,37 @@
+"""Uniform random numbers for the population methods, which use several for every weight.
+
+They are a hash of a counter (Wellons's lowbias32), keyed from the run's generator. That vectorises,
+and so is ten times as fast as the generator itself. Sixteen bits are ample for a coefficient.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wexp.network.jit import inlined, kernel
+
+Draws = NDArray[np.uint16]
+Words = NDArray[np.uint32]
+Keys = NDArray[np.uint64]
+
+
+def room_for_draws(*shape: int) -> tuple[Draws, Words]:
+    """An array of draws, and the same memory as `fill` takes it."""
+    words = np.empty((int(np.prod(shape)) + 1) // 2, np.uint32)
+    return np.ndarray(shape, np.uint16, words), words
+
+
+@kernel
+def fill(words: Words, keys: Keys, index: int) -> None:
+    word = np.uint32
+    first, second = word(keys[index]), word(keys[index] >> np.uint64(32))
+    for k in range(len(words)):
+        x = word(word(k) + first)
+        x = word(word(x ^ (x >> word(16))) * word(0x7FEB352D)) ^ second
+        x = word(word(x ^ (word(x) >> word(15))) * word(0x846CA68B))
+        words[k] = x ^ (x >> word(16))
+
+
+@inlined
+def unit(draw: np.uint16) -> np.float32:
+    """A draw as a uniform number in (0, 1)."""
+    return np.float32(draw) * np.float32(2.0**-16) + np.float32(2.0**-17)
