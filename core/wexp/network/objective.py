@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from wexp.arrays import Floats, Indices, Reals
+from wexp.arrays import Floats, Reals
 from wexp.network import kernels
 from wexp.network.layout import Loss, Network
 from wexp.network.losses import LOSS_CODES
@@ -53,7 +54,7 @@ class Objective:
         self._layouts: dict[tuple[object, ...], tuple[list[slice], Workspace]] = {}
 
     @cached_property
-    def swarm_arguments(self) -> tuple[Indices, int, Reals, Reals, Reals]:
+    def swarm_arguments(self) -> tuple[Any, ...]:
         """The last arguments of `add_population_loss` in float32, for a kernel that calls it."""
         values = allocate(TILE_STRIPS * count_features(self.network), np.float32)
         return self.layers, self.loss_code, *self.rows.strips(np.float32), values
