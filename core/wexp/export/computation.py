@@ -73,6 +73,10 @@ class Computation:
             return "values"
         return "threshold" if self.S[-1] == 1 else "largest"
 
+    def count_weights(self) -> int:
+        """Weights and thresholds, without the zeros outside each neuron's span."""
+        return sum(end - first + 1 for layer in self.layers for first, end in layer.spans())
+
     def require_at_most(self, limit: int, count: int, things: str, format: str) -> None:
         if count > limit:
             raise LimitError(

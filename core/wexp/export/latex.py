@@ -6,7 +6,9 @@ import numpy as np
 
 from wexp.export.computation import Computation, Dense, label_text
 
-MOST_WEIGHTS = 5_000
+MOST_WEIGHTS = 100_000
+# Past this, a layer is one sum and its weights go into an appendix.
+MOST_WRITTEN_OUT = 1_000
 WEIGHT_DIGITS = 8
 SCALING_DIGITS = 15
 
@@ -39,8 +41,8 @@ _HEAD = r"""% Exported by Wexp. Names outside the Latin script need XeLaTeX and 
 
 
 def write(net: Computation) -> bytes:
-    weights = sum(np.count_nonzero(layer.weights) + len(layer.theta) for layer in net.layers)
-    net.require_at_most(MOST_WEIGHTS, int(weights), "weights", "latex")
+    weights = net.count_weights()
+    net.require_at_most(MOST_WEIGHTS, weights, "weights", "latex")
     scaler, depth = net.input_scaler, len(net.layers)
     lines = [
         _HEAD,
@@ -54,13 +56,18 @@ def write(net: Computation) -> bytes:
         ),
     ]
     symbols = ["u", *(f"h^{{({number})}}" for number in range(1, depth)), "o"]
+    is_brief = weights > MOST_WRITTEN_OUT
     for number, layer in enumerate(net.layers, 1):
         definition = _FUNCTIONS.get(layer.activation, ("", ""))[1]
         title = "The output layer" if number == depth else f"Hidden layer {number}"
         lines.append(f"{title}, with ${definition}$, is:" if definition else f"{title} is:")
-        lines.append(_align(_equations(layer, symbols[number - 1], symbols[number])))
-    lines += [*_finish(net), r"\end{document}", ""]
-    return "\n".join(lines).encode()
+        source, result = symbols[number - 1 : number + 1]
+        totals = _general_total(layer, number, source) if is_brief else _totals(layer, source)
+        lines.append(_align(_equations(layer, totals, result)))
+    lines += _finish(net)
+    if is_brief:
+        lines += _appendix(net)
+    return "\n".join([*lines, r"\end{document}", ""]).encode()
 
 
 def _describe_inputs(net: Computation) -> Iterable[tuple[str, str]]:
@@ -74,19 +81,44 @@ def _describe_inputs(net: Computation) -> Iterable[tuple[str, str]]:
         yield f"x_{{{i}}}", meaning
 
 
-def _equations(layer: Dense, source: str, result: str) -> Iterable[str]:
-    function = _FUNCTIONS.get(layer.activation, ("", ""))[0]
-    is_softmax = layer.activation == "softmax"
+def _totals(layer: Dense, source: str) -> Iterable[tuple[str, str]]:
+    """Each neuron's index, and its weighted sum term by term."""
     for j, (weights, theta) in enumerate(zip(layer.weights, layer.theta, strict=True), 1):
         terms = [rf"{_signed(weights[i])}\,{source}_{{{i + 1}}}" for i in np.flatnonzero(weights)]
         terms.append(_signed(-theta))
         starts = range(0, len(terms), _TERMS_PER_LINE)
         rows = (" ".join(terms[first : first + _TERMS_PER_LINE]) for first in starts)
-        total = " \\\\\n  &\\qquad ".join(rows).removeprefix("+ ")
-        total = rf"{function}\bigl({total}\bigr)" if function else total
-        yield f"{'z' if is_softmax else result}_{{{j}}} &= {total}"
+        yield str(j), " \\\\\n  &\\qquad ".join(rows).removeprefix("+ ")
+
+
+def _general_total(layer: Dense, number: int, source: str) -> Iterable[tuple[str, str]]:
+    """One weighted sum that stands for every neuron j."""
+    term = rf"w^{{({number})}}_{{j,i}}\,{source}_i"
+    over = rf"\textstyle\sum_{{i=1}}^{{{layer.weights.shape[1]}}}"
+    yield "j", rf"{over} {term} - \theta^{{({number})}}_j"
+
+
+def _equations(layer: Dense, totals: Iterable[tuple[str, str]], result: str) -> Iterable[str]:
+    function = _FUNCTIONS.get(layer.activation, ("", ""))[0]
+    is_softmax = layer.activation == "softmax"
+    for j, total in totals:
+        value = rf"{function}\bigl({total}\bigr)" if function else total
+        yield f"{'z' if is_softmax else result}_{{{j}}} &= {value}"
     if is_softmax:
         yield rf"{result}_j &= e^{{z_j}} / \textstyle\sum_k e^{{z_k}}"
+
+
+def _appendix(net: Computation) -> Iterable[str]:
+    """A paragraph for each neuron, since TeX holds a whole table or `align` in memory."""
+    yield r"\clearpage\section*{Weights} A weight that is not listed is 0.\par"
+    yield r"\scriptsize\raggedright\setlength{\parskip}{1ex}"
+    for number, layer in enumerate(net.layers, 1):
+        for j, (first, end) in enumerate(layer.spans(), 1):
+            theta = _number(layer.theta[j - 1], WEIGHT_DIGITS)
+            weights = (f"${_number(w, WEIGHT_DIGITS)}$" for w in layer.weights[j - 1, first:end])
+            yield rf"$\theta^{{({number})}}_{{{j}}} = {theta}$;"
+            yield rf"$w^{{({number})}}_{{{j},i}}$ for $i = {first + 1}, \ldots, {end}$:"
+            yield ",\n".join(weights) + r"\par"
 
 
 def _finish(net: Computation) -> Iterable[str]:

@@ -73,8 +73,7 @@ class _Book:
 
 def write(net: Computation) -> bytes:
     inputs, results = len(net.encoding.inputs), len(net.targets) + len(net.classes)
-    weights = sum(end - first + 1 for layer in net.layers for first, end in layer.spans())
-    net.require_at_most(MOST_WEIGHTS, weights, "weights", "xlsx")
+    net.require_at_most(MOST_WEIGHTS, net.count_weights(), "weights", "xlsx")
     columns = inputs + results + 1 + sum(net.S) + net.S[0] + 4 * net.S[-1]
     net.require_at_most(MOST_COLUMNS, columns, "columns", "xlsx")
 

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 from io import BytesIO
+from itertools import pairwise
 
 import numpy as np
 import onnx
@@ -18,7 +19,7 @@ from openpyxl.formula.translate import Translator
 from scipy.special import expit
 
 from tests.support.models import make_model, mixed_table
-from wexp import InputError, LimitError, Model
+from wexp import InputError, LimitError, Model, train
 from wexp.export import FORMATS, export_model
 from wexp.importing import import_model
 
@@ -297,9 +298,34 @@ def test_zeros_do_not_count_against_a_limit(committee):
     assert len(export_model(committee, "c").content) < 1_000_000
 
 
+def test_the_appendix_of_a_long_document_holds_every_weight(committee):
+    text = export_model(committee, "latex").content.decode()
+    assert r"\sum_{i=1}^{768} w^{(2)}_{j,i}\,h^{(1)}_i - \theta^{(2)}_j" in text
+    text = re.sub(r" \\times 10\^{(.*?)}", r"e\1", text)
+    neuron = r"theta\^{\((\d)\)}_{(\d+)} = (\S+)\$;.*?i = (\d+), \\ldots, (\d+)\$:(.*?)\\par"
+    layers = [np.zeros((n, m + 1)) for m, n in pairwise(committee.S)]
+    for layer, j, theta, first, last, weights in re.findall(neuron, text, re.S):
+        row = layers[int(layer) - 1][int(j) - 1]
+        row[int(first) - 1 : int(last)], row[-1] = weights.replace("$", "").split(","), theta
+    np.testing.assert_allclose(np.concatenate(layers, axis=None), committee.Wexp, rtol=1e-7)
+
+
+@pytest.mark.parametrize("targets", ["load", "kind"])
+def test_a_default_model_exports_in_every_format(targets, tmp_path):
+    model = train(mixed_table(), inputs=ALL, targets=targets)
+    assert all(export_model(model, format).content for format in FORMATS)
+    rows = [[1000.0, "red", 0.0078125], [990.0, "blue", None]]
+    for run in (run_onnx, run_c, run_matlab, run_xlsx):
+        assert_agrees(model, rows, *run(model, rows, tmp_path), 1e-6 if run is run_onnx else 1e-9)
+
+
 @pytest.mark.parametrize(
     ("format", "hidden", "message"),
-    [("latex", (80, 80), "5,000"), ("xlsx", (400, 400), "100,000"), ("xlsx", (17_000,), "columns")],
+    [
+        ("latex", (400, 400), "100,000"),
+        ("xlsx", (400, 400), "100,000"),
+        ("xlsx", (17_000,), "columns"),
+    ],
 )
 def test_a_model_too_large_for_a_format_is_refused(format, hidden, message):
     model = make_model(mixed_table(), hidden, inputs=NUMBERS, targets="load")
