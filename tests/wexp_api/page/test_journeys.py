@@ -111,6 +111,18 @@ def is_prediction_of(reply, inputs):
     return reply.url.endswith("/predict") and reply.request.post_data_json["rows"] == [row]
 
 
+def test_columns_that_training_leaves_out_are_not_shown_as_inputs(user, api):
+    rows = [[f"2024-03-{n + 1:02}", "", n % 7, n / 2] for n in range(30)]
+    user.upload("days.csv", csv(["day", "empty", "x", "y"], rows))
+    for target in ("day", "y"):
+        user.field("Column to predict").select_option(label=target)
+    for name in ("day", "empty"):
+        expect(user.field(f"Role of {name}")).to_have_value("ignore")
+        expect(user.field(f"Role of {name}")).not_to_contain_text("Input")
+    user.press("Train")
+    assert ok(api.get(f"/models/{user.arrives_at('models')}"))["inputs"] == ["x"]
+
+
 def test_a_job_is_watched_and_cancelled_and_its_settings_are_kept(user, api):
     job_id = start_endless_job(user)
     user.press("Cancel")

@@ -25,8 +25,12 @@ function cellText(value) {
 }
 
 /** `{picker, preview, read}`: a menu for the usual single target, and the table with every role. */
-export function columnChooser({ columns, preview: rows }) {
-  const roles = columns.map((_, index) => (index === columns.length - 1 ? "targets" : "input"));
+export function columnChooser({ columns, rows: rowCount, preview: rows }) {
+  // Training leaves out dates and empty columns, so they are not offered as inputs.
+  const canBeInput = columns.map(({ type, missing }) => type !== "date" && missing < rowCount);
+  const usualRole = (index) => (canBeInput[index] ? "input" : "ignore");
+  const roles = [...columns.keys()].map(usualRole);
+  roles[columns.length - 1] = "targets";
   const namesOf = (role) =>
     columns.filter((_, index) => roles[index] === role).map(({ name }) => name);
   const several = h("option", { value: "", hidden: true });
@@ -40,7 +44,7 @@ export function columnChooser({ columns, preview: rows }) {
   const note = hint();
 
   function pick() {
-    roles.forEach((role, index) => (roles[index] = role === "targets" ? "input" : role));
+    roles.forEach((role, index) => (roles[index] = role === "targets" ? usualRole(index) : role));
     roles[picker.value] = "targets";
     draw();
   }
@@ -55,6 +59,7 @@ export function columnChooser({ columns, preview: rows }) {
 
   function title(index) {
     const { name, type, missing } = columns[index];
+    const offered = ROLES.filter(([role]) => role !== "input" || canBeInput[index]);
     function onchange(event) {
       roles[index] = event.target.value;
       showRoles();
@@ -64,7 +69,7 @@ export function columnChooser({ columns, preview: rows }) {
       { scope: "col", class: type, "data-column": index },
       h("span", { class: "name", title: name }, name),
       h("small", {}, type, missing > 0 && `, ${whole(missing)} missing`),
-      select({ "aria-label": `Role of ${name}`, onchange }, ROLES, roles[index]),
+      select({ "aria-label": `Role of ${name}`, onchange }, offered, roles[index]),
     );
   }
 
@@ -79,7 +84,7 @@ export function columnChooser({ columns, preview: rows }) {
       columns[index].name.toLowerCase().includes(wanted),
     );
     const shown = found.filter(
-      (index, place) => place < MOST_COLUMNS_IN_SIGHT || roles[index] !== "input",
+      (index, place) => place < MOST_COLUMNS_IN_SIGHT || roles[index] !== usualRole(index),
     );
     const body = rows.map((row) =>
       h(
