@@ -69,6 +69,8 @@ class ModelImport(Schema):
     model: ModelDocument | None = None
     """A model file. It may also be the whole request."""
     S: Annotated[list[Count], Field(min_length=2, max_length=64)] | None = None
+    D: Count | None = None
+    """The length of Wexp. It follows from `S`, and is only checked."""
     Wexp: list[float] | None = None
     """Layer by layer, neuron by neuron: its incoming weights, then its threshold θ = −bias."""
     layout: Literal["wexp", "matlab", "sklearn"] | None = None
@@ -154,6 +156,8 @@ def import_model(
         if request.S not in (None, S):
             raise InputError(f"S is {request.S}, but the weights make it {S}.", field="S")
     _check_limits(S, limits)
+    if request.D not in (None, D := count_parameters(S)):
+        raise InputError(f"D is {request.D:,}, but S = {S} makes it {D:,}.", field="D")
     network = Network(tuple(S), _activations(request, len(S) - 1))
     numbered = [f"y{index + 1}" for index in range(S[-1])]
     targets = request.targets or (["y"] if request.classes or S[-1] == 1 else numbered)

@@ -132,3 +132,10 @@ def test_a_model_file_or_a_reply_is_taken_whole():
 def test_a_wrong_request_names_its_cause(request_, message):
     with pytest.raises(InputError, match=message):
         import_model(request_)
+
+
+def test_a_stated_length_is_checked():
+    request = {"S": [2, 2, 1], "Wexp": [0.5] * 9}
+    assert import_model(request | {"D": 9}).D == 9
+    with pytest.raises(InputError, match="makes it 9"):
+        import_model(request | {"D": 8})
