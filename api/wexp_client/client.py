@@ -14,6 +14,7 @@ import numpy as np
 import orjson
 from pydantic import BaseModel, ValidationError
 
+from wexp.analysis.results import ConnectionWeights, Importance, Responses
 from wexp.errors import InputError, WexpError
 from wexp.export import format_of
 from wexp.files import write_atomically
@@ -265,14 +266,14 @@ class Client:
         """Every kind of figure, and whether this model has it."""
         return self._get_all(replies.FigureInfo, f"/models/{_id(model)}/figures", **options)
 
-    def importance(self, model: Reference, **options: Any) -> replies.Importance:
-        return self._get(replies.Importance, f"/models/{_id(model)}/importance", **options)
+    def importance(self, model: Reference, **options: Any) -> Importance:
+        return self._get(Importance, f"/models/{_id(model)}/importance", **options)
 
-    def responses(self, model: Reference, **options: Any) -> replies.Responses:
-        return self._get(replies.Responses, f"/models/{_id(model)}/responses", **options)
+    def responses(self, model: Reference, **options: Any) -> Responses:
+        return self._get(Responses, f"/models/{_id(model)}/responses", **options)
 
-    def connection_weights(self, model: Reference) -> replies.ConnectionWeights:
-        return self._get(replies.ConnectionWeights, f"/models/{_id(model)}/connection-weights")
+    def connection_weights(self, model: Reference) -> ConnectionWeights:
+        return self._get(ConnectionWeights, f"/models/{_id(model)}/connection-weights")
 
     def _submit(
         self, kind: type[Work], data: Any, read: Options, spec: Settings, fields: dict[str, Any]

@@ -7,11 +7,11 @@ import anyio
 from fastapi import Path, Query, Response
 
 from wexp import analysis
-from wexp.analysis.curves import MOST_POINTS, Responses
+from wexp.analysis.curves import MOST_POINTS
 from wexp.analysis.figures import MEDIA_TYPES, MODEL_FIGURES, ImageFormat, why_not
-from wexp.analysis.permutation import MOST_REPEATS, Importance
+from wexp.analysis.permutation import MOST_REPEATS
+from wexp.analysis.results import ConnectionWeights, Importance, Responses
 from wexp.analysis.sample import NeedsDatasetError
-from wexp.analysis.weights import ConnectionWeights
 from wexp.data.table import Table
 from wexp.errors import InputError
 from wexp.export import FORMATS

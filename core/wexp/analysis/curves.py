@@ -1,11 +1,12 @@
 """Response curves: the prediction as one input moves over its range."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from wexp.analysis.explanation import Explanation, affordable_rows, position_of
+from wexp.analysis.explanation import affordable_rows, position_of
+from wexp.analysis.results import Response, Responses
 from wexp.analysis.sample import NeedsDatasetError, draw
 from wexp.arrays import Floats
 from wexp.errors import InputError, LimitError
@@ -18,28 +19,6 @@ _MOST_OUTPUTS = 30
 _MOST_CATEGORIES = 50
 _MOST_CELLS = 10_000_000
 _MOST_VALUES_TO_SORT = 10_000_000
-
-
-class Response(Explanation):
-    """`mean`, `lower` and `upper` have a row for each output and an entry for each value."""
-
-    input: str
-    values: list[float] | list[str]
-    """Evenly spaced over the training range, or the categories."""
-    mean: list[list[float]]
-    lower: list[list[float]] | None
-    upper: list[list[float]] | None
-    """The 10th and 90th percentiles over the rows. Null without a table."""
-
-
-class Responses(Explanation):
-    method: Literal["partial_dependence", "typical_row"]
-    """The other inputs take the values of a table's rows, or else their medians and modes."""
-    rows: int
-    outputs: list[str]
-    """Targets, or classes, whose curves are probabilities."""
-    curves: list[Response]
-    notes: list[str]
 
 
 def responses(

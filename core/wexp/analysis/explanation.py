@@ -2,17 +2,11 @@
 
 from collections.abc import Sequence
 
-from pydantic import BaseModel, ConfigDict
-
 from wexp.errors import InputError, suggest
 from wexp.model import Model
 
 # Multiply-adds that one call may spend on predictions: a second or two on one core.
 WORK = 3e10
-
-
-class Explanation(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
 def affordable_rows(model: Model) -> int:

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from wexp.analysis.explanation import Explanation, affordable_rows
-from wexp.analysis.sample import NeedsDatasetError, Part, Sample, draw
+from wexp.analysis.explanation import affordable_rows
+from wexp.analysis.results import ColumnImportance, Importance
+from wexp.analysis.sample import NeedsDatasetError, Sample, draw
 from wexp.arrays import Floats
 from wexp.data.encoding import choose_classes
 from wexp.errors import InputError, LimitError
@@ -15,32 +16,6 @@ MOST_ROWS = 20_000
 MOST_REPEATS = 100
 _FEWEST_ROWS = 20
 _MOST_CELLS = 20_000_000
-
-
-class ColumnImportance(Explanation):
-    name: str
-    importance: float
-    """The mean rise of the MSE, in the user's units. Near or below 0, the column is of no use."""
-    deviation: float
-    """Its standard deviation over the shuffles."""
-    share: float
-    """Its part of all the positive rises."""
-    by_target: dict[str, float] | None = None
-    """With several targets, the rise for each. They add up to `importance`."""
-    accuracy_drop: float | None = None
-    """For a classifier."""
-
-
-class Importance(Explanation):
-    columns: list[ColumnImportance]
-    """The table's own columns, most important first."""
-    mse: float
-    """With nothing shuffled."""
-    part: Part
-    """Which rows were used. `all` is for a table that the model was not trained on."""
-    rows: int
-    repeats: int
-    notes: list[str]
 
 
 def importance(

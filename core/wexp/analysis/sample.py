@@ -9,6 +9,7 @@ import polars as pl
 
 from wexp.analysis.explanation import affordable_rows
 from wexp.analysis.metrics import ClassificationScores, Scores, score_classes, score_values
+from wexp.analysis.results import Part
 from wexp.arrays import Floats, Indices
 from wexp.data.cells import to_labels, to_numbers
 from wexp.data.reading import read_table
@@ -18,7 +19,6 @@ from wexp.errors import InputError, suggest
 from wexp.model import Model
 
 _Used = Literal["test", "validation", "train"]
-Part = Literal[_Used, "all"]
 _MOST_COLUMNS_TO_NAME = 3
 
 

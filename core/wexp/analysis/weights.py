@@ -4,25 +4,13 @@ from functools import reduce
 
 import numpy as np
 
-from wexp.analysis.explanation import Explanation, output_names
+from wexp.analysis.explanation import output_names
+from wexp.analysis.results import ConnectionWeights
 from wexp.arrays import Floats
 from wexp.errors import InputError, LimitError
 from wexp.model import Model
 
 _MOST_VALUES = 1_000_000
-
-
-class ConnectionWeights(Explanation):
-    """Each measure has a row for each output and a column for each encoded input."""
-
-    inputs: list[str]
-    """A category is `column=value`."""
-    outputs: list[str]
-    olden: list[list[float]]
-    """Products of the weights, summed over every path (Olden and Jackson, 2002). Signed."""
-    garson: list[list[float]] | None
-    """Shares of the absolute weights (Garson, 1991). Null unless there is one hidden layer."""
-    notes: list[str]
 
 
 @np.errstate(all="ignore")

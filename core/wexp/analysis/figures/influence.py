@@ -10,7 +10,8 @@ from wexp.analysis import curves, permutation
 from wexp.analysis.explanation import position_of
 from wexp.analysis.figures import canvas
 from wexp.analysis.figures.canvas import BLUE, INK, RED, Picture, label
-from wexp.analysis.weights import ConnectionWeights, connection_weights
+from wexp.analysis.results import ConnectionWeights, Response
+from wexp.analysis.weights import connection_weights
 from wexp.model import Model
 
 _MOST_BARS = 25
@@ -85,7 +86,7 @@ def responses(model: Model, data: Any, output: str | None) -> Picture:
     return Picture(figure, [how, *notes, *_left_out(len(shown), len(found.curves)), *found.notes])
 
 
-def _response(plot: Axes, curve: curves.Response, lines: int, notes: list[str]) -> None:
+def _response(plot: Axes, curve: Response, lines: int, notes: list[str]) -> None:
     is_category = isinstance(curve.values[0], str)
     kept = slice(_MOST_CATEGORIES if is_category else None)
     values = curve.values[kept]
