@@ -61,6 +61,8 @@ def train(
     spec = settings.spec_from(spec_file, flags | {"name": name}, pairs or [])
     reading = settings.reading_from(read or [])
     path = output or Path(f"{'stdin' if data == '-' else Path(data).stem}.model.json")
+    if path == outputs.STANDARD_OUTPUT:
+        raise BadParameter("A model is saved to a file. Give its name.", param_hint="--output")
     if any(path.suffix.lower() == FORMATS[other].suffix for other in FORMATS.keys() - {"json"}):
         message = f"A model file is JSON. `wexp export` turns it into {path.suffix}."
         raise BadParameter(message, param_hint="--output")
@@ -117,6 +119,7 @@ def predict(
 
     A terminal shows the first rows. A pipe gets them all, as CSV.
     """
+    output = None if output == outputs.STANDARD_OUTPUT else output
     suffix = "" if output is None else output.suffix.lower()
     if suffix not in _PREDICTION_SUFFIXES or (as_json and suffix not in ("", ".json")):
         allowed = ".json" if as_json else ".csv, .json or .arrow"
@@ -211,6 +214,11 @@ def export(
     as_json: options.AsJson = False,
 ) -> None:
     """Write a model as ONNX, C, MATLAB, a workbook or LaTeX."""
+    if output == outputs.STANDARD_OUTPUT:
+        if format is None or as_json:
+            raise BadParameter("- needs --format, and no --json.", param_hint="--output")
+        terminal.show_bytes(_backend(server).export(model, format))
+        return
     if output is None:
         if format is None:
             raise BadParameter(f"Give --output, or --format with one of {', '.join(FORMATS)}.")

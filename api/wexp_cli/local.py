@@ -97,7 +97,7 @@ def _loading_engine() -> Iterator[None]:
 def _announce_compiling() -> None:
     from wexp.network.jit import on_compile
 
-    text = "Compiling kernels for this machine. They are kept, so later runs start at once."
+    text = "Compiling kernels for this machine. Once they are cached, runs start at once."
     on_compile(cache(lambda: terminal.note(text)))
 
 

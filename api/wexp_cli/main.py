@@ -4,9 +4,11 @@ import atexit
 import gc
 import io
 import sys
+from typing import Annotated
 
 import typer
 
+from wexp import __version__
 from wexp.errors import WexpError
 from wexp_cli import commands, service, terminal
 from wexp_cli.settings import hint_for
@@ -21,6 +23,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        terminal.show(f"wexp {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _shared_flags(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
 
 for command in (commands.train, commands.predict, commands.compare, commands.export):
     app.command()(command)

@@ -9,6 +9,8 @@ from pathlib import Path
 from wexp.errors import WexpError
 from wexp.files import write_atomically
 
+STANDARD_OUTPUT = Path("-")
+
 _MODEL_START = b'{"format_version":'
 
 

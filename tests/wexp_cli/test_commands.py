@@ -2,6 +2,7 @@ import io
 import json
 import re
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import polars as pl
@@ -230,3 +231,16 @@ def test_limits_come_from_the_environment(cli, monkeypatch):
     assert "max_rows" in cli(TRAIN, code=1).err
     monkeypatch.setenv("WEXP_MAX_ROWS", "many")
     assert "WEXP_MAX_ROWS must be" in cli(TRAIN, code=1).err
+
+
+def test_a_dash_is_standard_output_and_never_a_file(cli, folder):
+    assert "saved to a file" in cli("train iris.csv -o -", code=2).err
+    cli("train iris.csv --optimizer lm -o m.json")
+    assert cli("predict m.json iris.csv -o -").out == cli("predict m.json iris.csv").out
+    assert "void wexp_predict(" in cli("export m.json --format c -o -").out
+    assert "needs --format" in cli("export m.json -o -", code=2).err
+    assert not (folder / "-").exists()
+
+
+def test_the_version_is_the_installed_one(cli):
+    assert cli("--version").out == f"wexp {version('wexp')}\n"
