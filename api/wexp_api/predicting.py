@@ -10,11 +10,12 @@ from starlette.datastructures import QueryParams
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope
 
+from wexp.arrays import Floats
 from wexp.data.encoder import Unseen
 from wexp.data.reading import ReadOptions
-from wexp.data.reading.arrow_stream import is_plain_stream
+from wexp.data.reading.arrow_stream import is_plain_stream, read_floats
 from wexp.data.table import Table
-from wexp.data.writing import write_arrow, write_csv
+from wexp.data.writing import write_csv
 from wexp.errors import InputError
 from wexp.model import Model
 from wexp.prediction import Prediction
@@ -132,27 +133,31 @@ async def _from_upload(
         return await _from_json(service, upload.inline, query, write)
     assert query.model is not None
     loaded = await service.models.get(query.model)
-    table = await _read(service, loaded.model, upload, options)
+    data, rows, warnings = await _read(service, loaded.model, upload, options)
 
     def write_with_warnings(prediction: Prediction) -> Answer:
-        prediction.warnings[:0] = table.warnings
+        prediction.warnings[:0] = warnings
         return write(prediction)
 
-    rows = table.frame.height
     content, fields = await infer(
-        service, loaded.model, table, rows, query.unseen, write_with_warnings
+        service, loaded.model, data, rows, query.unseen, write_with_warnings
     )
     return content, [*fields, (b"wexp-model", loaded.id.encode())]
 
 
 async def _read(
     service: Service, model: Model, upload: Upload, options: ReadOptions | None
-) -> Table:
-    content = upload.content
+) -> tuple[Table | Floats, int, list[str]]:
+    """The file's rows, their number, and the reader's warnings."""
+    content, encoding = upload.content, model.encoding
+    small = content if isinstance(content, bytes) and len(content) <= SMALL_BYTES else b""
+    takes_floats = options is None and not any(encoding.is_indicator)
+    if takes_floats and (matrix := read_floats(small, encoding.columns)) is not None:
+        return matrix, len(matrix), []
     read = partial(model.read, content, options, filename=upload.filename, limits=service.limits)
-    if isinstance(content, bytes) and len(content) <= SMALL_BYTES and is_plain_stream(content):
-        return read()  # There is nothing to parse, so a thread would cost more than the work.
-    return await service.run(read, upload.size)
+    # A plain stream has nothing to parse, so a thread would cost more than the work.
+    table = read() if small and is_plain_stream(small) else await service.run(read, upload.size)
+    return table, table.frame.height, table.warnings
 
 
 async def _receive_all(receive: Receive) -> bytes:
@@ -193,7 +198,7 @@ def _as_csv(prediction: Prediction) -> Answer:
 
 
 def _as_arrow(prediction: Prediction) -> Answer:
-    return write_arrow(prediction.to_frame()), _table_fields(ARROW, prediction)
+    return prediction.to_arrow(), _table_fields(ARROW, prediction)
 
 
 def _table_fields(media_type: str, prediction: Prediction) -> Fields:

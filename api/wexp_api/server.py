@@ -9,6 +9,7 @@ import uvicorn
 
 from wexp.errors import WexpError
 from wexp_api.gateway import Gateway
+from wexp_api.protocol import Protocol
 
 # For requests that are at work when the signal comes. Those that only wait end at once.
 _GRACE_SECONDS = 3
@@ -37,6 +38,7 @@ class _Server(uvicorn.Server):
         config = uvicorn.Config(
             app,
             lifespan="on",
+            http=Protocol,
             ws="none",
             log_config=None,
             log_level="warning",

@@ -11,6 +11,7 @@ from wexp.arrays import Floats
 from wexp.data.binding import Binder
 from wexp.data.encoder import Unseen
 from wexp.data.encoding import Label, choose_classes, to_probabilities
+from wexp.data.writing import write_arrow, write_arrow_floats
 from wexp.errors import InputError
 from wexp.model_file import ModelDocument
 from wexp.network.layout import Network
@@ -37,14 +38,22 @@ class Prediction:
     def to_frame(self) -> pl.DataFrame:
         """A column for each target, then one named `probability_<class>` for each class."""
         if self.probabilities is None or self.classes is None:
-            columns = self.values.reshape(len(self.values), len(self.targets)).T
-            return pl.DataFrame(dict(zip(self.targets, columns, strict=True)))
+            return pl.DataFrame(dict(zip(self.targets, self._matrix().T, strict=True)))
         target, is_text = self.targets[0], self.values.dtype == object
         labels = pl.Series(self.values.tolist(), dtype=pl.String) if is_text else self.values
         names = [f"probability_{label}" for label in self.classes]
         while target in names:
             names = [f"_{name}" for name in names]
         return pl.DataFrame({target: labels, **dict(zip(names, self.probabilities.T, strict=True))})
+
+    def to_arrow(self) -> bytes:
+        """The same table as an Arrow IPC stream."""
+        if self.classes is None:
+            return write_arrow_floats(self.targets, self._matrix())
+        return write_arrow(self.to_frame())
+
+    def _matrix(self) -> Floats:
+        return self.values.reshape(len(self.values), len(self.targets))
 
 
 def is_file(data: Any) -> bool:

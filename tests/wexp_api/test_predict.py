@@ -49,6 +49,18 @@ def test_a_file_gets_the_librarys_answer(api, served, method, count):
     assert ok(api.post("/predict?model=classes", files={"file": content})) == expected
 
 
+@pytest.mark.parametrize("name", ["numbers", "two-targets"])
+@pytest.mark.parametrize("cell", [1000.0, 1e6, None, np.nan])
+def test_a_stream_of_floats_gets_the_librarys_answer(api, served, name, cell):
+    table = pl.DataFrame({"width": [0.004, 0.005], "other": 1.0, "pressure": [1001.0, cell]})
+    table = table if name == "numbers" else table.with_columns(colour=pl.lit("red"))
+    content = written(table, "ipc_stream")
+    expected = served[name].infer(content)
+    reply = api.post(f"/predict?model={name}&format=arrow", content=content)
+    assert pl.read_ipc_stream(reply.content).equals(expected.to_frame())
+    assert json.loads(reply.headers.get("wexp-warnings", "[]")) == expected.warnings
+
+
 def test_a_small_arrow_stream_may_unpack_to_a_large_table(api, served):
     table = pl.DataFrame({"pressure": np.full(200_000, 1000.0), "width": 0.005})
     content = written(table, "ipc_stream", compression="zstd")
