@@ -80,6 +80,9 @@ class _StrictRoute(APIRoute):
                 body = await read_json_bytes(request, service.settings)
                 parse = partial(parse_json, body, service.settings.max_json_depth)
                 request = _ParsedRequest(request, body, await service.parse(parse, len(body)))
-            return await handle(request)
+            response = await handle(request)
+            if response.status_code == 204:  # FastAPI calls even no body JSON.
+                del response.headers["content-type"]
+            return response
 
         return handle_strictly

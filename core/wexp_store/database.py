@@ -1,12 +1,15 @@
 """Connections and transactions, for SQLite and PostgreSQL."""
 
+import math
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from wexp.errors import InputError
 from wexp_store.endings import Endings
@@ -22,6 +25,8 @@ _POOL: dict[str, Any] = {
     "hide_parameters": True,
 }
 _SQLITE_BUSY_SECONDS = 20
+# No server restarts in this time, so a connection that worked so recently needs no test.
+_FRESH_SECONDS = 0.05
 # Without these, a server that has vanished from the network holds a call for many minutes.
 _POSTGRESQL_TIMEOUTS = {
     "connect_timeout": "3",
@@ -38,7 +43,7 @@ class Database:
         url = _url_of(settings)
         self.is_postgresql = url.get_backend_name() == "postgresql"
         if self.is_postgresql:
-            self.engine = create_engine(url, pool_pre_ping=True, **_POOL)
+            self.engine = _postgresql_engine(url)
             # A frozen process must not keep a job's row locked for longer than its lease.
             patience = round(settings.lease_seconds * 1000)
             self._begin = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {patience}"
@@ -107,6 +112,25 @@ def _url_of(settings: Settings) -> URL:
         "WEXP_DATABASE_URL must look like postgresql://user:password@host/name "
         "or sqlite:///path/to/file."
     )
+
+
+def _postgresql_engine(url: URL) -> Engine:
+    engine = create_engine(url, **_POOL)
+
+    @event.listens_for(engine, "checkin")
+    def note_use(connection: Any, record: ConnectionPoolEntry) -> None:
+        if connection is not None:
+            record.info["used"] = time.monotonic()
+
+    @event.listens_for(engine, "checkout")
+    def test_if_stale(connection: Any, record: ConnectionPoolEntry, proxy: object) -> None:
+        if time.monotonic() - record.info.get("used", math.inf) > _FRESH_SECONDS:
+            try:
+                engine.dialect.do_ping(connection)
+            except engine.dialect.loaded_dbapi.Error as error:
+                raise exc.InvalidatePoolError from error  # The pool then connects anew.
+
+    return engine
 
 
 def journal_mode(version: tuple[int, ...]) -> str:

@@ -14,6 +14,7 @@ from sqlalchemy import URL
 
 CHANNEL = "wexp_endings"
 _POLL_SECONDS = 1.0
+_FIRST_LOOK_SECONDS = 0.1
 
 
 class _Endable(Protocol):
@@ -44,8 +45,13 @@ class Endings:
         self._closed = True
         self.announce()
 
-    async def wait(self, awaited: str, fetch: Callable[[], T], seconds: float) -> T:
-        """What `fetch` gives once it has ended, or else after `seconds`."""
+    async def wait(
+        self, awaited: str, fetch: Callable[[], T], seconds: float, *, is_new: bool = False
+    ) -> T:
+        """What `fetch` gives once it has ended, or else after `seconds`.
+
+        What `is_new` has hardly ended yet, and a look at it would get in the way of its worker.
+        """
         if url := self._unheard_url:
             self._unheard_url = None
             threading.Thread(target=self._listen, args=[url], name="endings", daemon=True).start()
@@ -53,15 +59,15 @@ class Endings:
         hint = asyncio.Event()
         self._waiters[hint] = (awaited, asyncio.get_running_loop())
         try:
+            if is_new and not self._closed:
+                await _until(hint, min(seconds, _FIRST_LOOK_SECONDS))
             while True:
                 hint.clear()
                 found = await asyncio.to_thread(fetch)
                 left = deadline - time.monotonic()
                 if found.ended or left <= 0 or self._closed:
                     return found
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(min(left, _POLL_SECONDS)):
-                        await hint.wait()
+                await _until(hint, min(left, _POLL_SECONDS))
         finally:
             del self._waiters[hint]
 
@@ -80,3 +86,9 @@ class Endings:
                             self.announce(*notice.payload.split())
             except psycopg.Error:
                 time.sleep(_POLL_SECONDS)
+
+
+async def _until(hint: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await hint.wait()

@@ -1,10 +1,12 @@
 """Lets a client repeat a submission without making a second job or study."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Self, TypeVar
 
+import orjson
 from sqlalchemy import Table, select
 from sqlalchemy.exc import IntegrityError
 
@@ -12,6 +14,9 @@ from wexp_store.database import Database
 from wexp_store.errors import ConflictError, NotFoundError, QueueFullError
 
 T = TypeVar("T")
+
+# Parsing a larger body once more would hold up other requests.
+_MOST_BYTES_TO_SORT = 2**20
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,10 @@ class Idempotency:
 
     @classmethod
     def of(cls, key: str, request: bytes) -> Self:
-        """From the client's key, and the request in any form that a retry repeats."""
+        """From the client's key and the body. In JSON, spacing and key order do not count."""
+        if len(request) <= _MOST_BYTES_TO_SORT:
+            with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
+                request = orjson.dumps(orjson.loads(request), option=orjson.OPT_SORT_KEYS)
         return cls(sha256(ascii(key).encode()).hexdigest(), sha256(request).hexdigest())
 
 

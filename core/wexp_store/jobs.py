@@ -65,6 +65,7 @@ class Job:
 COLUMNS = [jobs.c[field.name] for field in fields(Job)]
 _GET = select(*COLUMNS).where(jobs.c.id == bindparam("job"))
 _INSERT = jobs.insert().returning(*COLUMNS)
+_INSERT_SPEC = job_specs.insert()
 _COUNT_QUEUED = select(func.count()).where(
     jobs.c.status == "queued", jobs.c.in_study == bindparam("in_study")
 )
@@ -116,7 +117,7 @@ def enqueue(
     ]
     queued = [Job(*row) for row in connection.execute(_INSERT, rows)]
     specs = [{"job_id": id_, "spec": new.spec} for id_, new in zip(ids, new_jobs, strict=True)]
-    connection.execute(job_specs.insert(), specs)
+    connection.execute(_INSERT_SPEC, specs)
     return queued
 
 
@@ -143,9 +144,10 @@ def spec_of(database: Database, job_id: str) -> dict[str, Any]:
     return spec
 
 
-async def wait(database: Database, job_id: str, seconds: float) -> Job:
+async def wait(database: Database, job_id: str, seconds: float, *, is_new: bool = False) -> Job:
     """The job as soon as it has ended, or as it stands after `seconds`."""
-    return await database.endings.wait(job_id, partial(get, database, job_id), seconds)
+    fetch = partial(get, database, job_id)
+    return await database.endings.wait(job_id, fetch, seconds, is_new=is_new)
 
 
 def page(

@@ -55,6 +55,7 @@ _SELECT = select(*models.c["id", "created_at", "job_id", "dataset_id", "summary"
 _is_this = models.c.id == bindparam("reference")
 _BY_ID = select(models.c.id).where(_is_this)
 _BY_NAME = select(model_names.c.model_id).where(model_names.c.name == bindparam("reference"))
+_INSERT = models.insert()
 _READ = select(models.c.document).where(_is_this)
 
 
@@ -71,7 +72,7 @@ def add(database: Database, new: NewModel, name: str | None = None) -> StoredMod
 def insert(
     database: Database, connection: Connection, new: NewModel, name: str | None, **columns: Any
 ) -> None:
-    connection.execute(models.insert(), vars(new) | columns)
+    connection.execute(_INSERT, vars(new) | columns)
     if name is not None:
         _point(database, connection, name, columns["id"])
 

@@ -9,6 +9,7 @@ ENDLESS = QUICK | {"stop": {"max_iterations": 10**12}}
 
 def ok(reply, status=200):
     assert reply.status_code == status, reply.text
+    assert status != 204 or "content-type" not in reply.headers
     return reply.json() if reply.content else None
 
 

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -86,3 +87,12 @@ def test_a_worker_frozen_inside_a_transaction_loses_its_lock(database, settings)
     with closing(frozen), pytest.raises(UnavailableError), frozen.write() as connection:
         connection.exec_driver_sql("UPDATE jobs SET fraction = 0.5")
         assert eventually(lambda: leases.reap_expired(database), "the reaper") == [job.id]
+
+
+def test_a_connection_that_the_server_dropped_while_it_rested_is_replaced(database):
+    if database.is_postgresql:
+        with database.read() as resting, database.read() as other:
+            pid = resting.exec_driver_sql("SELECT pg_backend_pid()").scalar()
+            other.exec_driver_sql(f"SELECT pg_terminate_backend({pid}, 5000)")
+        time.sleep(0.1)
+    database.ping()

@@ -69,6 +69,12 @@ def test_racing_retries_make_one_submission(database, create, store):
         create(database, idempotency=Idempotency.of(AWKWARD, b"another"))
 
 
+def test_a_retry_may_write_its_json_another_way():
+    first = Idempotency.of("key", b'{"a":[1,2],"b":{"c":"\\u00e9","d":null}}')
+    assert Idempotency.of("key", '{"b": {"d": null, "c": "é"},\n "a": [1, 2]}'.encode()) == first
+    assert Idempotency.of("key", b'{"a":[2,1],"b":{"c":"\\u00e9","d":null}}') != first
+
+
 def test_cancel_ends_a_job_at_once_and_leaves_an_ended_one_alone(database):
     done, running, queued = (submit(database) for _ in range(3))
     succeed(database, claim(database))
@@ -172,6 +178,11 @@ def test_a_waiter_hears_of_an_ending_without_polling(database, settings, monkeyp
     # Only PostgreSQL carries the news between processes.
     with closing(Database(settings) if database.is_postgresql else database) as other:
         assert asyncio.run(wait_while_cancelling(other)).status == "cancelled"
+
+
+def test_a_new_job_that_ended_before_its_waiter_came_is_still_noticed(database):
+    job = jobs.cancel(database, submit(database).id)
+    assert asyncio.run(jobs.wait(database, job.id, 3600, is_new=True)).status == "cancelled"
 
 
 def test_closing_releases_waiters(database, monkeypatch):

@@ -115,9 +115,13 @@ class Publisher:
             try:
                 with self._app.connection_for_write() as connection:
                     producer = self._app.amqp.Producer(connection)
+                    room = 0
                     while count:
-                        for _ in range(min(count, MAX_BACKLOG - _backlog(connection))):
+                        if room < count:  # Asking takes as long as sending.
+                            room = MAX_BACKLOG - _backlog(connection)
+                        for _ in range(min(count, room)):
                             self._app.send_task(TASK, producer=producer, ignore_result=True)
+                        room -= count
                         if not reachable:
                             log.info("broker is back")
                         reachable, count = True, self._take_unsent()

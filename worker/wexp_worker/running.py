@@ -7,11 +7,10 @@ from typing import Any, ParamSpec, TypeVar
 
 import structlog
 
-from wexp.data.table import Table
 from wexp.errors import WexpError
 from wexp.model import Model
 from wexp.training import Monitor, train
-from wexp_store import datasets, leases
+from wexp_store import leases, recent_tables
 from wexp_store.database import Database
 from wexp_store.errors import UnavailableError
 from wexp_store.leases import Lease, LeaseLostError
@@ -77,9 +76,7 @@ def _train(database: Database, settings: Settings, lease: Lease, heartbeat: Hear
         resume_from=_patiently(leases.checkpoint_of, database, lease),
     )
     log.info("job started", resumed=monitor.resume_from is not None)
-    table = Table.from_bytes(
-        _patiently(datasets.read, database, lease.dataset_id, even_if_deleted=True)
-    )
+    table = _patiently(recent_tables.load, database, lease.dataset_id, even_if_deleted=True)
     if monitor.resume_from:
         try:
             return train(table, lease.spec, monitor=monitor, limits=settings)

@@ -14,7 +14,7 @@ from wexp_api.openapi import json_content, request_body
 from wexp_api.routing import After, Limit, Page, Reply, make_router
 from wexp_api.service import CurrentService, Service
 from wexp_api.uploads import FILE_CONTENT, InlineTable, Upload, receive_upload
-from wexp_store import datasets
+from wexp_store import datasets, recent_tables
 from wexp_store.datasets import NewDataset
 
 router = make_router("/datasets", "Datasets")
@@ -93,7 +93,7 @@ def load_table(service: Service, dataset: str | InlineTable) -> Table:
     """The table that a request names or holds."""
     if isinstance(dataset, InlineTable):
         return dataset.read(service.limits)
-    return Table.from_bytes(datasets.read(service.database, dataset))
+    return recent_tables.load(service.database, dataset)
 
 
 def to_store(dataset: str | InlineTable, table: Table) -> str | NewDataset:
@@ -105,6 +105,8 @@ async def size_of(service: Service, dataset: str | InlineTable, body: bytes) -> 
     """For `Service.run`."""
     if isinstance(dataset, InlineTable):
         return len(body)
+    if recent_tables.is_kept(dataset):
+        return 0  # It is small.
     return (await service.run(lambda: datasets.get(service.database, dataset))).size
 
 

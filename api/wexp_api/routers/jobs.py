@@ -103,7 +103,7 @@ async def create_job(
     if wait:
         # The job is accepted whatever happens next, and the client needs its id.
         with suppress(UnavailableError, NotFoundError):
-            job = await _wait(service, job.id, wait)
+            job = await _wait(service, job.id, wait, is_new=job.status == "queued")
     return Job.model_validate(job)
 
 
@@ -191,8 +191,9 @@ def _submit(service: Service, request: JobRequest, idempotency: Idempotency | No
     return job
 
 
-async def _wait(service: Service, job_id: str, seconds: float) -> jobs.Job:
-    job = await jobs.wait(service.database, job_id, min(seconds, service.settings.max_wait_seconds))
+async def _wait(service: Service, job_id: str, seconds: float, *, is_new: bool = False) -> jobs.Job:
+    seconds = min(seconds, service.settings.max_wait_seconds)
+    job = await jobs.wait(service.database, job_id, seconds, is_new=is_new)
     if job.model_id and job.model_name:
         # Whoever learns that the job succeeded may use its name in the very next request.
         service.models.expire(job.model_name)

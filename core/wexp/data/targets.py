@@ -7,7 +7,7 @@ import polars as pl
 
 from wexp.arrays import Floats, Indices
 from wexp.data.cells import column_type, to_labels
-from wexp.data.columns import FEW_VALUES, mostly_unique, training_numbers
+from wexp.data.columns import FEW_VALUES, is_padded, mostly_unique, seldom_repeats, training_numbers
 from wexp.data.encoding import Label
 from wexp.errors import InputError, LimitError
 from wexp.limits import Limits
@@ -65,6 +65,10 @@ def read_targets(columns: list[pl.Series], spec: Spec, limits: Limits) -> Target
             field="targets",
         )
     kinds = [column_type(column) for column in columns]
+    for index, column in enumerate(columns):
+        is_amount = several or spec.task == "regression"
+        if is_padded(column) and (is_amount or (not spec.task and seldom_repeats(column))):
+            kinds[index] = "number"
     for column, kind in zip(columns, kinds, strict=True):
         _check_kind(column, kind, spec, several)
     as_labels = kinds[0] == "text" or (kinds[0] == "mixed" and spec.task == "classification")
@@ -121,7 +125,8 @@ def _task_of(name: str, values: Floats, spec: Spec) -> Task:
 
 
 def _classes(column: pl.Series, limits: Limits) -> Targets:
-    name, present = column.name, column.drop_nulls()
+    has_gaps = column.has_nulls()
+    name, present = column.name, column.drop_nulls() if has_gaps else column
     distinct = present.unique()
     if len(distinct) < 2:
         raise InputError(
@@ -151,4 +156,5 @@ def _classes(column: pl.Series, limits: Limits) -> Targets:
         codes = np.searchsorted(classes, present.to_numpy())
     if column.dtype.is_float() and all(label % 1 == 0 and abs(label) < 2**53 for label in classes):
         classes = [int(label) for label in classes]
-    return Targets(np.flatnonzero(column.is_not_null().to_numpy()), classes=classes, codes=codes)
+    rows = np.flatnonzero(column.is_not_null().to_numpy()) if has_gaps else np.arange(len(column))
+    return Targets(rows, classes=classes, codes=codes)
