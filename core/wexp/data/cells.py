@@ -1,9 +1,10 @@
 """What a cell means. Reading, training and prediction all coerce values here."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from math import isnan
 from typing import Literal
-from unicodedata import is_normalized
+from unicodedata import is_normalized, normalize
 
 import polars as pl
 
@@ -31,6 +32,7 @@ DATE_PATTERN = f"^(({_DAY})([ T]{_CLOCK})?|{_CLOCK})$"
 
 _NOT_WORDS = GAPS_IN_NUMBERS | {"true", "false", "inf", "infinity"}
 _SHORT_COLUMN = 1000
+_NUMBERS_PER_STRAY = 5
 _PLAIN_DECIMAL = r"^-?(0|[1-9][0-9]*)\.[0-9]+([eE][+-]?[0-9]+)?$"
 _LARGEST_WHOLE_LABEL = 1e18
 
@@ -40,9 +42,23 @@ def unnamed(series: pl.Series) -> pl.Series:
     return series.alias("") if series.name.startswith("^") else series
 
 
+def fold_name(name: str) -> str:
+    """A column's name without its case and spaces."""
+    return "".join(normalize("NFC", name).casefold().split())
+
+
 def is_gap(text: pl.Series, markers: Collection[str] = GAPS_IN_NUMBERS) -> pl.Series:
     """Which cells of a stripped text column are missing."""
     return text.str.to_lowercase().is_in(list(markers)).fill_null(True)
+
+
+def missing_numbers(markers: Collection[str]) -> list[float]:
+    """The numbers among a user's markers of a gap, such as -200."""
+    numbers = []
+    for marker in markers:
+        with suppress(ValueError):
+            numbers.append(float(marker.replace(",", ".")))
+    return numbers
 
 
 def without_nan(numbers: pl.Series) -> pl.Series:
@@ -80,6 +96,8 @@ def to_numbers(series: pl.Series) -> pl.Series:
 
 
 def _numbers(series: pl.Series, name: str) -> pl.Series:
+    if series.dtype == pl.Duration:
+        return series.dt.total_seconds(fractional=True)
     if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null):
         return without_nan(series.cast(pl.Float64))
     text = series.cast(pl.String)
@@ -111,8 +129,8 @@ def to_labels(series: pl.Series, known: Collection[str] | None = None) -> pl.Ser
 
 
 def _labels(series: pl.Series, known: Collection[str] | None) -> pl.Series:
-    if series.dtype.is_float():
-        return _number_labels(series.cast(pl.Float64))
+    if series.dtype.is_float() or series.dtype == pl.Duration:
+        return _number_labels(_numbers(series, series.name))
     text = series.cast(pl.String)
     if series.dtype.is_integer() or series.dtype == pl.Boolean or is_plain_words(text):
         return text
@@ -142,7 +160,7 @@ def _text_labels(text: pl.Series) -> pl.Series:
 
 
 def column_type(series: pl.Series) -> ColumnType:
-    """`mixed` is a column of numbers with stray text in at most half of its filled cells."""
+    """`mixed` is numbers with stray text: in half the cells at most, or of few spellings."""
     if series.dtype == pl.Boolean:
         return "boolean"
     if series.dtype.is_temporal():
@@ -152,10 +170,15 @@ def column_type(series: pl.Series) -> ColumnType:
     text = unnamed(series).cast(pl.String)
     if is_plain_words(text):
         return "text"
+    filled = len(text) - text.null_count()
+    numbers = text.str.strip_chars(PADDING).cast(pl.Float64, strict=False).drop_nulls()
     # Dates stay text when their order of day and month is in doubt, or some cell is no date.
-    if text.str.contains(DATE_PATTERN).sum() * 2 > len(text) - text.null_count():
+    if len(numbers) * 2 < filled and text.str.contains(DATE_PATTERN).sum() * 2 > filled:
         return "date"
-    numbers = text.str.strip_chars(PADDING).cast(pl.Float64, strict=False).is_not_nan().sum()
-    if numbers == 0:
+    if not len(numbers) or not len(strays := parse_numbers(text)[1]):
         return "text"
-    return "mixed" if 0 < len(parse_numbers(text)[1]) <= numbers else "text"
+    if len(strays) <= len(numbers := without_nan(numbers).drop_nulls()):
+        return "mixed"
+    # Readings that are mostly "<0.1" are still readings.
+    is_varied = numbers.n_unique() > _NUMBERS_PER_STRAY * text.gather(strays).n_unique()
+    return "mixed" if is_varied else "text"

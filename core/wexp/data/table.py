@@ -37,6 +37,8 @@ class Reading(BaseModel):
     missing: list[str] = []
     keep: list[str] = []
     padded_numbers: bool = False
+    categorical: list[str] = []
+    """Columns of numbers that a pandas frame declared as categories."""
 
 
 class ColumnInfo(BaseModel):

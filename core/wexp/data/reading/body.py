@@ -9,7 +9,7 @@ from collections import Counter
 
 import polars as pl
 
-from wexp.data.cells import GAPS_IN_NUMBERS, PADDING, without_nan
+from wexp.data.cells import GAPS_IN_NUMBERS, PADDING, fold_name, without_nan
 from wexp.data.reading.columns import EXACT_IN_FLOAT, largest, whole_if_possible
 from wexp.data.reading.context import Context
 from wexp.data.reading.layout import Row
@@ -88,9 +88,9 @@ class _Plan:
 
     def _binds_plainly(self, names: Row, j: int) -> bool:
         """Whether the column is sure not to be one of those to keep as text."""
-        name = names[j] if j < len(names) else ""
-        is_final = name.isascii() and name.isprintable() and "  " not in name
-        return is_final and not any(t.startswith(name) for t in self.context.text_columns)
+        name = fold_name(names[j]) if j < len(names) else ""
+        # A repeated name is yet to get its suffix.
+        return name.isprintable() and not any(t.startswith(name) for t in self.context.text_names)
 
     def read(self, data: bytes, offset: int, line: int, separator: str) -> list[pl.Series] | None:
         """The columns, or None if the text is too irregular for Polars."""

@@ -11,12 +11,14 @@ from wexp.data.cells import (
     PADDING,
     is_gap,
     is_plain_words,
+    missing_numbers,
     parse_numbers,
     without_nan,
 )
 from wexp.data.reading.context import Context
 from wexp.data.reading.dates import is_date, parse_dates
-from wexp.data.reading.notation import WrittenNumbers, is_number, mark_shown, plain
+from wexp.data.reading.notation import WrittenNumbers, is_number, mark_shown
+from wexp.data.reading.stacking import Stacked, stack_text
 
 EXACT_IN_FLOAT = 2**53
 _FEW = 1000
@@ -26,10 +28,8 @@ _DECORATED = re.compile(r"[^\w\s]{0,2} ?[0-9][0-9.,]* ?[^0-9]{0,8}")
 def type_columns(columns: dict[str, pl.Series], context: Context) -> dict[str, pl.Series]:
     """Read the text columns, and mark what is missing in all."""
     written: dict[str, WrittenNumbers] = {}
-    for name, column in columns.items():
-        if column.dtype != pl.String:
-            continue
-        found = _read_text(column, name, context)
+    for name, text in stack_text(columns):
+        found = _read_text(text, name, context)
         if isinstance(found, WrittenNumbers):
             written[name] = found
             context.marks.update(found.mark or ())
@@ -38,13 +38,13 @@ def type_columns(columns: dict[str, pl.Series], context: Context) -> dict[str, p
     # These wait for the rest, because 1,234 takes its meaning from the other columns.
     for name, numbers in written.items():
         text = numbers.standardise(name, context)
-        if name in context.text_columns:
-            columns[name] = text
+        if context.keeps_text(name):
+            columns[name] = text.cells
             continue
         if numbers.unit:
             context.warn(f"Column {name!r} was read as numbers without their {numbers.unit!r}.")
         columns[name] = _read_numbers(text, name, context)
-    codes = _missing_numbers(context)
+    codes = missing_numbers(context.options.missing)
     return {name: _mark_missing(column, codes) for name, column in columns.items()}
 
 
@@ -59,56 +59,58 @@ def largest(numbers: pl.Series) -> float:
     return max((abs(n) for n in extremes if isinstance(n, int | float)), default=0)
 
 
-def _read_text(text: pl.Series, name: str, context: Context) -> pl.Series | WrittenNumbers:
-    options = context.options
+def _read_text(raw: Stacked, name: str, context: Context) -> pl.Series | WrittenNumbers:
+    options, text = context.options, raw.cells
     if not options.missing and is_plain_words(text):
         _warn_of_near_twins(text, name, context)
         return text
-    as_text = name in context.text_columns
+    as_text = context.keeps_text(name)
     all_parse = text.cast(pl.Float64, strict=False).null_count() == text.null_count()
     if all_parse and not as_text:
         shown = {mark_shown(cell) for cell in text.head(20) if cell}
-        if "." in shown or not text.str.contains(".", literal=True).any():
+        if "." in shown or not raw.matches("[.]").any():
             context.marks.update(filter(None, shown))
-            return _read_numbers(text, name, context)
+            return _read_numbers(raw, name, context)
 
-    text = text.str.strip_chars(PADDING).str.normalize("NFC")
-    text = _blank(text, text.is_in(["", *options.missing]))
-    kept = {marker.lower() for marker in options.keep}
-    values = _blank(text, is_gap(text, [gap for gap in GAPS_IN_NUMBERS if gap not in kept]))
-    filled = values.drop_nulls()
-    sample = filled.gather_every(len(filled) // 50 + 1).to_list()
+    clean = raw.map(_clean).map(_without, "", *options.missing)
+    values = clean.map(_without_gaps, GAPS_IN_NUMBERS - {marker.lower() for marker in options.keep})
+    filled = values.cells.drop_nulls()
+    sample = (filled.gather_every(len(filled) // 50 + 1) if len(filled) > 50 else filled).to_list()
     if any(character.isdigit() for cell in sample for character in cell[:40]):
         numbers = None if all(map(is_date, sample)) else WrittenNumbers.find(values)
         if numbers and not (as_text and (numbers.unit or not numbers.votes[","])):
             return numbers
     if as_text:
-        return text
+        return clean.cells
     if sample and all(cell.lower() in ("true", "false") for cell in sample):
-        lowered = values.str.to_lowercase()
+        lowered = values.cells.str.to_lowercase()
         if lowered.is_in(["true", "false"]).all():
             return lowered == "true"
-    if sample and is_date(sample[0]) and (dates := parse_dates(values, sample[0])) is not None:
+    if (
+        sample
+        and is_date(sample[0])
+        and (dates := parse_dates(values.cells, sample[0])) is not None
+    ):
         return dates
     if sample and all(map(is_number, sample)):
         return _read_numbers(values, name, context)
-    return _read_labels(text, sample, name, context)
+    return _read_labels(clean, sample, name, context)
 
 
-def _read_labels(text: pl.Series, sample: list[str], name: str, context: Context) -> pl.Series:
+def _read_labels(text: Stacked, sample: list[str], name: str, context: Context) -> pl.Series:
     markers = [gap for gap in GAPS_IN_TEXT if gap not in context.options.keep]
     if "NA" in markers and len(set(sample)) > 1 and all(map(_is_two_capitals, sample)):
         markers.remove("NA")
-        if (text == "NA").any():
+        if (text.cells == "NA").any():
             context.warn(
                 f"Column {name!r} holds two-letter codes, so 'NA' was kept as one. "
                 "If it marks a gap, list it under `missing`."
             )
-    gaps = text.is_in(markers)
-    labels = _blank(text, gaps)
+    labels = text.map(_without, *markers).cells
     if labels.null_count() == len(labels):
         return labels.cast(pl.Float64)
-    if words := sorted(set(text.filter(gaps).unique()) - {"?"}):
+    gaps = text.cells.filter(text.map(_is_among, *markers).cells)
+    if words := sorted(set(gaps.unique() if len(gaps) > _FEW else gaps) - {"?"}):
         context.warn(
             f"In the text column {name!r}, {words[0]!r} was read as missing. "
             "If it is a category, list it under `keep`."
@@ -146,18 +148,19 @@ def _warn_of_near_twins(labels: pl.Series, name: str, context: Context) -> None:
             return
 
 
-def _read_numbers(text: pl.Series, name: str, context: Context) -> pl.Series:
+def _read_numbers(stacked: Stacked, name: str, context: Context) -> pl.Series:
     """A column of standard numbers, which stays text if that would lose a digit or a stray cell."""
+    text, codes = stacked.cells, missing_numbers(context.options.missing)
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.null_count() > text.null_count():
-        strays = parse_numbers(text)[1]
-        if len(strays):
+        strays = stacked.map(_is_stray).cells.to_numpy().nonzero()[0].tolist()
+        if strays:
             more = f" (and {len(strays) - 1:,} more)" if len(strays) > 1 else ""
             context.warn(
                 f"Row {strays[0] + 1}, column {name!r}: {text[strays[0]]!r:.80} is not a number"
                 f"{more}. Correct it, or list it under `missing`."
             )
-        return _blank(text, numbers.is_in(_missing_numbers(context)))
+        return _blank(text, numbers.is_in(codes)) if codes else text
     numbers = without_nan(numbers)
     if numbers.null_count() == len(numbers):
         return numbers
@@ -172,19 +175,14 @@ def _read_numbers(text: pl.Series, name: str, context: Context) -> pl.Series:
         whole = text.cast(pl.Int64, strict=False)
     if whole.null_count() > text.null_count():
         context.warn(f"Column {name!r} was kept as text: its numbers are too long to hold exactly.")
-    elif text.str.contains("^0[0-9]+$").any() and not context.options.padded_numbers:
+    elif stacked.matches("^0[0-9]+$").any() and not context.options.padded_numbers:
         context.warn(
             f"Column {name!r} was kept as text, since it has leading zeros as codes do. "
             "If it holds quantities, set `padded_numbers`."
         )
     else:
         return whole
-    return _blank(text, numbers.is_in(_missing_numbers(context)))
-
-
-def _missing_numbers(context: Context) -> list[float]:
-    codes = [code.replace(",", ".") for code in context.options.missing]
-    return [float(code) for code in codes if re.fullmatch(f"{plain('.')}|[+-]?[iI]nf", code)]
+    return _blank(text, numbers.is_in(codes)) if codes else text
 
 
 def _mark_missing(column: pl.Series, codes: list[float]) -> pl.Series:
@@ -193,6 +191,26 @@ def _mark_missing(column: pl.Series, codes: list[float]) -> pl.Series:
     if codes and column.dtype.is_numeric():
         return _blank(column, column.cast(pl.Float64).is_in(codes))
     return column
+
+
+def _clean(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars(PADDING).str.normalize("NFC")
+
+
+def _is_among(text: pl.Series, *markers: str) -> pl.Series:
+    return text.is_in(list(markers))
+
+
+def _without(text: pl.Series, *markers: str) -> pl.Series:
+    return _blank(text, _is_among(text, *markers))
+
+
+def _without_gaps(text: pl.Series, gaps: frozenset[str]) -> pl.Series:
+    return _blank(text, is_gap(text, gaps))
+
+
+def _is_stray(text: pl.Series) -> pl.Series:
+    return pl.repeat(False, len(text), eager=True).scatter(parse_numbers(text)[1], True)
 
 
 def _blank(column: pl.Series, where: pl.Series) -> pl.Series:

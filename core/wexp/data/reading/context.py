@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+from wexp.data.cells import fold_name
 from wexp.data.reading.options import ReadOptions
 from wexp.data.reading.size import check_shape
 from wexp.limits import Limits
@@ -19,6 +21,14 @@ class Context:
     applied: dict[str, Any] = field(default_factory=dict)
     # Decimal marks that some cell of the table has shown beyond doubt.
     marks: set[str] = field(default_factory=set)
+
+    @cached_property
+    def text_names(self) -> frozenset[str]:
+        """`text_columns`, whatever their case and spaces."""
+        return frozenset(map(fold_name, self.text_columns))
+
+    def keeps_text(self, name: str) -> bool:
+        return bool(self.text_names) and fold_name(name) in self.text_names
 
     def warn(self, message: str) -> None:
         self.warnings.append(message)

@@ -20,6 +20,8 @@ _HEAD_LINES = 120
 _HEAD_BYTES = 1 << 20
 _LEAST_HEAD_LINES = 8
 _SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?\r?\n')
+# Comments so many that they could pass for the table. The last three may hold names, and stay.
+_MANY_COMMENTS = re.compile(rb"(?:[#%]++(?: .*+)?\r?\n(?=(?:[#%].*+\n){3})){8,}+")
 _BLANK_LINES = re.compile(rb"(?:[ \t\r]*+\n)*+")
 
 
@@ -30,6 +32,12 @@ def read_text(data: bytes, context: Context) -> pl.DataFrame:
     if declared := _SEPARATOR_LINE.match(data):
         separator, skip = separator or declared[1].decode(), max(skip, 1)
     offset, skip = _skip_lines(data, 0, skip, blanks_too=True)
+    if context.options.skip_rows is None and (comments := _MANY_COMMENTS.match(data, offset)):
+        count = comments[0].count(b"\n")
+        offset, skip = comments.end(), skip + count
+        context.warn(
+            f"Lines of comments were left out: {count:,}. If that is wrong, set `skip_rows`."
+        )
     head = _head(data, offset, context)
     separator = separator or find_separator(head, context.options.decimal)
     context.applied["separator"] = None if separator == NO_SEPARATOR else separator

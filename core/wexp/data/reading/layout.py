@@ -10,6 +10,7 @@ from wexp.data.cells import GAPS_IN_NUMBERS
 from wexp.data.reading.context import Context, quote_row
 from wexp.data.reading.dates import is_date
 from wexp.data.reading.notation import is_number
+from wexp.data.reading.numeric_names import are_numeric_names
 from wexp.errors import InputError
 
 Row = list[str]
@@ -17,9 +18,11 @@ Row = list[str]
 _COMMENT = ("#", "%", "//", "```")
 _OTHER_VALUE = re.compile(
     r"(?i:true|false)$|#[A-Z/0]+[!?]$|[$€£¥]?-?[0-9][0-9.,]*( ?%| [a-zA-Z]+)?$"
+    r"|[<>≤≥] ?[0-9][0-9.,]*$|n\.d\.$|ERR$"  # what an instrument writes in a number's place
 )
 _BRACKETED = re.compile(r"[\[(].*[\])]")
 _MOST_HEADER_ROWS = 4
+_COLUMNS_TO_COMPARE = 100
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ def find_layout(rows: list[Row], context: Context) -> Layout:
             "If that is wrong, set `skip_rows`."
         )
     if names:
+        if options.header is None:
+            shape.warn_of_doubt(names)
         names = [re.sub("^# ", "", names[0]), *names[1:]]
     return Layout(names, top, body)
 
@@ -107,6 +112,7 @@ class _Shape:
         lower = [row for row in lower if _filled(row) > 1] or lower
         self.width = Counter(map(len, lower)).most_common(1)[0][0]
         lower = [row for row in lower if len(row) == self.width]
+        self.lower = lower
         self.typical = median_high(map(_filled, lower))
         self.value_columns = []
         for j, cells in enumerate(zip(*lower[:: len(lower) // 5 + 1], strict=True)):
@@ -126,7 +132,14 @@ class _Shape:
 
     def _is_wordy(self, row: Row) -> bool:
         words, values = self._count(row)
-        return words >= max(values, 1)
+        return words >= max(values, 1) and not self._recurs(row)
+
+    def _recurs(self, row: Row) -> bool:
+        """Whether most of the row's words come again in their columns, as categories do."""
+        others = [other for other in self.lower if other != row]
+        cells = row[: min(self.width, _COLUMNS_TO_COMPARE)]
+        words = [j for j, cell in enumerate(cells) if self._kind(cell) == "word"]
+        return 2 * sum(any(other[j] == row[j] for other in others) for j in words) > len(words)
 
     def is_data(self, index: int) -> bool:
         row = self.rows[index]
@@ -188,9 +201,11 @@ class _Shape:
         return [start - 1, *run] if start - 1 in wordy and start - 1 not in wide else run
 
     def _may_follow_names(self, row: Row) -> bool:
+        if self._recurs(row):
+            return False
         words, values = self._count(row)
         if words > 1:
-            return words >= 3 * values
+            return words >= 3 * (values - row.count("1"))  # 1 is the unit of a pure number
         others = [cell for cell in row if self._kind(cell) != "gap"]
         if not others:
             return set(row) - {""} == {"-"}  # the unit of a pure number
@@ -204,7 +219,8 @@ class _Shape:
             above, below = self.rows[upper], self.rows[lower]
             distinct = len(set(below) - {""})
             has_gaps = _filled(above[1:]) < _filled(below[1:]) and distinct == _filled(below)
-            if not has_gaps and len(set(above) - {""}) * 2 > distinct:
+            is_comment = above[0].startswith("# ") and not below[0].startswith("#")
+            if not (has_gaps or is_comment) and len(set(above) - {""}) * 2 > distinct:
                 return upper
         return header[-1]
 
@@ -216,26 +232,16 @@ class _Shape:
         """Whether a first row that could be data is names: all words, or wavelengths, say."""
         row = self.rows[top]
         if not self.value_columns:
-            return not any(map(is_number, row))
-        steps = _steps(row)
-        if top + 1 == len(self.rows) or not steps or min(steps) <= 0:
-            return False
-        if self._count(row)[0]:
-            found = len(steps) > 1
-        else:
-            even = len(set(steps)) == 1 and len(set(_steps(self.rows[top + 1]))) != 1
-            counts_from_zero = row[:3] in (["0", "1", "2"], ["", "0", "1"])
-            found = (even and (counts_from_zero or len(steps) > 5)) or row[:3] == ["", "0", "1"]
-        if found:
+            repeats_itself = len(set(row) - {""}) * 2 <= _filled(row)
+            return not (any(map(is_number, row)) or repeats_itself or self._recurs(row))
+        below = [cells for cells in self.rows[top + 1 :] if any(cells)]
+        return are_numeric_names(row, below, has_label=self._count(row)[0] > 0)
+
+    def warn_of_doubt(self, names: Row) -> None:
+        """Warn if half of the names above numbers could be numbers themselves."""
+        words, values = self._count(names)
+        if values >= max(words, 1):
             self.context.warn(
-                f"The first row, {quote_row(row)}, was read as names. If it is data, set `header` "
-                "to false."
+                f"The first row, {quote_row(names)}, was read as names. If it is data, set "
+                "`header` to false."
             )
-        return found
-
-
-def _steps(row: Row) -> list[float]:
-    numbers = [float(cell) for cell in row if re.fullmatch(r"[0-9]+(\.[0-9]+)?", cell)]
-    if len(numbers) < _filled(row) / 2:
-        return []
-    return [round(after - before, 6) for before, after in pairwise(numbers)]

@@ -5,6 +5,7 @@ import re
 import polars as pl
 
 from wexp.data.reading.context import Context
+from wexp.data.reading.stacking import Stacked
 from wexp.errors import InputError
 
 _LOOKALIKES = dict(zip("０１２３４５６７８９．，＋－−–", "0123456789.,+---", strict=True))
@@ -48,53 +49,70 @@ def mark_shown(cell: str) -> str | None:
     return fitting[0] if len(fitting) == 1 else None
 
 
+def _in_ascii(text: pl.Series) -> pl.Series:
+    return text.str.replace_many(_LOOKALIKES).str.replace(_FORTRAN, "${1}e${2}")
+
+
+def _units(text: pl.Series) -> pl.Series:
+    return text.str.replace(_UNIT, "${1}${3}").str.strip_chars()
+
+
+def _without_units(text: pl.Series) -> pl.Series:
+    return text.str.extract(_UNIT, 2)
+
+
+def _standardise(text: pl.Series, mark: str, keep_points: bool) -> pl.Series:
+    bare = text.str.replace_all(f"{_SPACERS}|[{_OTHER[mark]}]", "")
+    if mark == ",":
+        bare = bare.str.replace(",", ".", literal=True)
+    if keep_points:
+        bare = text.zip_with(text.str.contains(f"^{plain('.')}$"), bare)
+    return bare.zip_with(text.str.contains(_written_with(mark)).fill_null(False), text)
+
+
 class WrittenNumbers:
     """A text column in which most cells are numbers, though not as a program would write them."""
 
-    def __init__(self, text: pl.Series, unit: str = "") -> None:
+    def __init__(self, text: Stacked, unit: str = "") -> None:
         self.unit = unit
-        self.text = text
-        self.fits = {mark: text.str.contains(p.pattern) for mark, p in _WRITTEN_WITH.items()}
+        self.stacked, self.text = text, text.cells
+        self.fits = {mark: text.matches(p.pattern) for mark, p in _WRITTEN_WITH.items()}
         self.votes = {m: int((self.fits[m] & ~self.fits[_OTHER[m]]).sum()) for m in _OTHER}
 
     @classmethod
-    def find(cls, text: pl.Series) -> "WrittenNumbers | None":
-        filled = len(text) - text.null_count()
-        text = text.str.replace_many(_LOOKALIKES).str.replace(_FORTRAN, "${1}e${2}")
-        if text.str.contains(_NUMBER.pattern).sum() * 2 >= filled:
+    def find(cls, text: Stacked) -> "WrittenNumbers | None":
+        filled = len(text.cells) - text.cells.null_count()
+        text = text.map(_in_ascii)
+        if text.matches(_NUMBER.pattern).sum() * 2 >= filled:
             return cls(text)
-        parts = text.str.extract_groups(_UNIT).struct.unnest().get_columns()
-        units = (parts[0] + parts[2].fill_null("")).str.strip_chars().drop_nulls()
-        if len(units) < filled or units.n_unique() != 1:
+        if text.matches(_UNIT).sum() < filled:
             return None
-        return cls(parts[1], units[0]) if parts[1].str.contains(_NUMBER.pattern).all() else None
+        units, bare = text.map(_units).cells.drop_nulls(), text.map(_without_units)
+        is_shared = units.n_unique() == 1 and bare.matches(_NUMBER.pattern).all()
+        return cls(bare, units[0]) if is_shared else None
 
     @property
     def mark(self) -> str | None:
         """The decimal mark that the column itself shows."""
         return max(self.votes, key=self.votes.__getitem__) if any(self.votes.values()) else None
 
-    def standardise(self, name: str, context: Context) -> pl.Series:
+    def standardise(self, name: str, context: Context) -> Stacked:
         """The column with each number as Python writes it. Stray cells stay as they are."""
         mark = context.options.decimal or self.mark or self._borrow_mark(name, context)
-        bare = self.text.str.replace_all(f"{_SPACERS}|[{_OTHER[mark]}]", "")
-        if mark == ",":
-            bare = bare.str.replace(",", ".", literal=True)
-            if self.votes["."] and not context.options.decimal:
-                # Beside 1,5 and 2.5, a cell such as 1.234 has a decimal point too.
-                bare = self.text.zip_with(self.text.str.contains(f"^{plain('.')}$"), bare)
-        return bare.zip_with(self.fits[mark].fill_null(False), self.text)
+        # Beside 1,5 and 2.5, a cell such as 1.234 has a decimal point too.
+        has_both = mark == "," and self.votes["."] > 0 and not context.options.decimal
+        return self.stacked.map(_standardise, mark, has_both)
 
     def _borrow_mark(self, name: str, context: Context) -> str:
-        doubtful = self.fits["."] & self.fits[","] & self.text.str.contains("[.,]")
+        doubtful = self.fits["."] & self.fits[","] & self.stacked.matches("[.,]")
         if not doubtful.any():
             return "."
-        with_comma = doubtful & self.text.str.contains(",", literal=True)
+        with_comma = doubtful & self.stacked.matches(",")
         position = (with_comma if with_comma.any() else doubtful).arg_true()[0]
         cell = self.text[position]
         written = "," if "," in cell else "."
         # Beside 955, the cell 1.360 looks like a thousand whatever the other columns do.
-        looks_grouped = self.text.str.contains("^-?[1-9][0-9]{2}$").any()
+        looks_grouped = self.stacked.matches("^-?[1-9][0-9]{2}$").any()
         if written == "." and context.marks != {","}:
             is_usual = context.marks or context.applied.get("separator") not in (";", "\t")
             if is_usual or not looks_grouped:

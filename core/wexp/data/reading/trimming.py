@@ -1,37 +1,57 @@
-"""Rows below a table that are not data: totals and notes."""
+"""Rows below a table that are not data: totals, statistics and notes."""
 
 import re
+from collections.abc import Callable
 from math import isclose
+from typing import Any
 
+import numpy as np
 import polars as pl
 
+from wexp.arrays import Floats
 from wexp.data.cells import GAPS_IN_NUMBERS, PADDING
+from wexp.data.reading.columns import EXACT_IN_FLOAT, largest, whole_if_possible
 from wexp.data.reading.context import Context, quote_row
 from wexp.data.reading.notation import is_number
 
-_SUMMARY = re.compile(
-    r"((grand |sub)?totals?|totale|sum|summe|gesamt|somme|suma|mean|average|avg|mittelwert|moyenne"
-    r"|合计|总计|合計|平均值?|итого)\W?",
-    re.IGNORECASE,
-)
+# What a row of each label may hold. A row of totals often has means where a sum makes no sense.
+_STATISTICS: dict[str, Callable[[Floats], list[Any]]] = {
+    "(grand |sub)?totals?|totale|sum|summe|gesamt|somme|suma|合计|总计|合計|итого"
+    "|mean|average|avg|mittelwert|moyenne|平均值?": lambda x: [x.sum(), x.mean()],
+    "min(imum)?|最小值": lambda x: [x.min()],
+    "max(imum)?|最大值": lambda x: [x.max()],
+    "median": lambda x: [np.median(x)],
+    "count": lambda x: [len(x)],
+    "var(iance)?": lambda x: [x.var(), x.var(ddof=1)],
+    r"s\.?d|std?\.? ?(dev)?|standard deviation|标准差": lambda x: [x.std(), x.std(ddof=1)],
+}
+_SUMMARY = re.compile(rf"({'|'.join(_STATISTICS)})\W?", re.IGNORECASE)
 _MOST_FOOTER_ROWS = 20
 _COLUMNS_TO_CHECK = 10
+_FEWEST_ROWS_TO_SUM = 5
 
 
 def drop_footer(columns: list[pl.Series], context: Context) -> list[pl.Series]:
     height = body = len(columns[0])
-    if len(columns) < 2 or not any(column.dtype == pl.String for column in columns):
+    if len(columns) < 2:
         return columns
-    footer = []
-    while body > max(1, height - _MOST_FOOTER_ROWS):
-        row = [_cell(column, body - 1) for column in columns]
-        if not _is_footer(row, columns, body - 1):
-            break
-        footer.append(row)
+    if any(column.dtype == pl.String for column in columns):
+        while body > max(1, height - _MOST_FOOTER_ROWS) and _is_note(columns, body - 1):
+            body -= 1
+        body = _above_summaries(columns, body)
+    if body > _FEWEST_ROWS_TO_SUM and _is_bare_total(columns, body - 1):
         body -= 1
-    for row in reversed(footer):
-        context.warn(f"The row {quote_row(row)} below the table was left out as a total or a note.")
-    return [column.head(body) for column in columns] if footer else columns
+    for position in range(body, height):
+        row = quote_row(_row(columns, position))
+        context.warn(f"The row {row} below the table was left out as a total or a note.")
+    return [_head(column, body) for column in columns] if body < height else columns
+
+
+def _head(column: pl.Series, height: int) -> pl.Series:
+    """The first cells, as whole numbers if only a mean below them had a fraction."""
+    head = column.head(height)
+    is_exact = head.dtype == pl.Float64 and 0 < largest(head) < EXACT_IN_FLOAT
+    return whole_if_possible(head) if is_exact else head
 
 
 def _cell(column: pl.Series, position: int) -> str:
@@ -39,31 +59,81 @@ def _cell(column: pl.Series, position: int) -> str:
     return "" if cell is None else str(cell).strip(PADDING)
 
 
-def _is_footer(row: list[str], columns: list[pl.Series], position: int) -> bool:
-    filled = [j for j, cell in enumerate(row) if cell]
-    words = [j for j in filled if not is_number(row[j]) and row[j].lower() not in GAPS_IN_NUMBERS]
-    if len(words) != 1:
-        return False
-    label, above = row[words[0]], columns[words[0]].head(position)
-    is_alone = len(filled) == 1
-    if not (is_alone or _SUMMARY.fullmatch(label)) or above.dtype != pl.String:
-        return False
-    if (above == label).any():
-        return False
-    among_numbers = all(is_number(_cell(above, i)) for i in range(min(position, 3)))
-    if is_alone:
-        is_sentence = label.count(" ") > 1 or label.startswith(("#", "*", "```")) or ":" in label
-        return not any(row[1:]) and (among_numbers or is_sentence)
-    # "Average" can be a category, so the numbers must bear the label out.
-    numbers = [j for j in filled if j != words[0]][:_COLUMNS_TO_CHECK]
-    return among_numbers or any(_sums_up(columns[j], position) for j in numbers)
+def _row(columns: list[pl.Series], position: int) -> list[str]:
+    return [_cell(column, position) for column in columns]
 
 
-def _sums_up(column: pl.Series, position: int) -> bool:
-    text = column.head(position + 1).cast(pl.String).str.strip_chars(PADDING).str.replace(",", ".")
-    numbers = text.cast(pl.Float64, strict=False)
-    claimed, above = numbers[position], numbers.head(position).drop_nulls()
-    if not claimed or above.n_unique() < 2:
+def _label(row: list[str], columns: list[pl.Series], position: int) -> int | None:
+    """Which cell is the row's only word, if that word is new to its column."""
+    words = [j for j, c in enumerate(row) if not is_number(c) and c.lower() not in GAPS_IN_NUMBERS]
+    if len(words) != 1 or columns[words[0]].dtype != pl.String:
+        return None
+    return None if (columns[words[0]].head(position) == row[words[0]]).any() else words[0]
+
+
+def _is_among_numbers(column: pl.Series, position: int) -> bool:
+    return all(is_number(_cell(column, i)) for i in range(min(position, 3)))
+
+
+def _is_note(columns: list[pl.Series], position: int) -> bool:
+    text, *rest = row = _row(columns, position)
+    if any(rest) or _label(row, columns, position) is None:
         return False
-    total = float(above.sum())
-    return any(isclose(claimed, value, rel_tol=1e-3) for value in (total, total / len(above)))
+    is_sentence = text.count(" ") > 1 or text.startswith(("#", "*", "```")) or ":" in text
+    return is_sentence or _is_among_numbers(columns[0], position)
+
+
+def _above_summaries(columns: list[pl.Series], height: int) -> int:
+    """The height without the last rows, if they are labelled as statistics of the others."""
+    labels: dict[int, int] = {}
+    for position in range(height - 1, max(0, height - _MOST_FOOTER_ROWS), -1):
+        row = _row(columns, position)
+        j = _label(row, columns, position) if any(map(_SUMMARY.fullmatch, row)) else None
+        if j is None:
+            break
+        labels[position] = j
+    # "Average" can be a category and "Max" a name, so the numbers must bear a label out.
+    for body in sorted(labels):
+        rows = range(body, height)
+        agree = [_summarises(columns, body, row, _cell(columns[labels[row]], row)) for row in rows]
+        if _is_among_numbers(columns[labels[body]], body) or 2 * sum(agree) > len(agree):
+            return body
+    return height
+
+
+@np.errstate(all="ignore")
+def _summarises(columns: list[pl.Series], body: int, position: int, label: str) -> bool:
+    """Whether most of a row's numbers are the label's statistic of the first `body` rows."""
+    measure = next(f for p, f in _STATISTICS.items() if re.fullmatch(rf"(?i)({p})\W?", label))
+    numeric = [column for column in columns if is_number(_cell(column, position))]
+    agree = []
+    for column in numeric[:_COLUMNS_TO_CHECK]:
+        claimed, above = _numbers(column[position : position + 1]), _numbers(column.head(body))
+        if len(claimed) and len(above) and above.min() < above.max():
+            decimals = len(repr(claimed.item()).removesuffix(".0").partition(".")[2])
+            rounding = min(0.5 * 0.1**decimals, 0.02 * abs(claimed.item()))
+            agree.append(np.isclose(measure(above), claimed, rtol=1e-3, atol=rounding).any())
+    return bool(2 * sum(agree) > len(agree))
+
+
+@np.errstate(all="ignore")
+def _is_bare_total(columns: list[pl.Series], position: int) -> bool:
+    """Whether a row holds nothing but the sums of two or more columns, as AutoSum leaves it."""
+    sums = 0
+    for column in columns:
+        if not (cell := _cell(column, position)):
+            continue
+        numbers = _numbers(column.head(position + 1)) if is_number(cell) else np.empty(0)
+        if len(numbers) <= _FEWEST_ROWS_TO_SUM or numbers[-1] <= numbers[:-1].max():
+            return False
+        if not isclose(numbers[-1], numbers[:-1].sum(), rel_tol=1e-4):
+            return False
+        sums += 1
+    return sums > 1
+
+
+def _numbers(column: pl.Series) -> Floats:
+    if column.dtype == pl.String:
+        column = column.str.strip_chars(PADDING).str.replace(",", ".")
+    numbers = column.cast(pl.Float64, strict=False).to_numpy()
+    return np.asarray(numbers[np.isfinite(numbers)])

@@ -59,6 +59,8 @@ def _scalar(cell: Any, row: int, name: str) -> Any:
         cell = cell.item()
     if hasattr(cell, "to_pydatetime"):
         cell = cell.to_pydatetime()
+    if type(cell).__name__ in ("Interval", "Period"):  # pandas' bins and months are labels
+        return str(cell)
     if cell is not None and not isinstance(cell, _SCALARS):
         raise InputError(
             f"Row {row}, column {name!r}: a cell must be a number, text, true, false or null, "

@@ -49,9 +49,40 @@ def xls():
     return saved(book.save)
 
 
+def ods():
+    def cell(value):
+        if isinstance(value, str):
+            return f'<t:table-cell o:value-type="string"><x:p>{value}</x:p></t:table-cell>'
+        number = "" if value is None else f'o:value-type="float" o:value="{value!r}"'
+        return f"<t:table-cell {number}/>"
+
+    # LibreOffice pads a sheet to its full size with repeated empty cells and rows.
+    padding = '<t:table-cell t:number-columns-repeated="16381"/>'
+    rows = "".join(f"<t:table-row>{''.join(map(cell, r))}{padding}</t:table-row>" for r in GRID)
+    rows += f'<t:table-row t:number-rows-repeated="1048572">{padding}</t:table-row>'
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    body = (
+        f'<o:body><o:spreadsheet><t:table t:name="data">{rows}</t:table></o:spreadsheet></o:body>'
+    )
+    for short, name in (("t:", "table:"), ("o:", "office:"), ("x:", "text:")):
+        body = body.replace(short, name)
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml", f"<office:document-content {spaces}>{body}</office:document-content>"
+        )
+    return file.getvalue()
+
+
 FILES = {
     "xlsx": xlsx(notes=[["Read me"]], data=[["Title"], [], GRID[0], ["mm", "kg"], *ROWS]),
     "xls": xls(),
+    "ods": ods(),
     "parquet": saved(FRAME.write_parquet),
     "arrow file": saved(FRAME.write_ipc),
     "arrow stream": write_arrow(FRAME),

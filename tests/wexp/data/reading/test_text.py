@@ -45,6 +45,10 @@ SAME_AS_CLEAN = {
     "question mark": CLEAN.replace(",,", ",?,"),
     "separator line": "sep=|\n" + CLEAN.replace(",", "|"),
     "total": CLEAN + "0.25,40,Total\n",
+    "statistics": CLEAN + "-3.5,10,Min\n2.25,30,Max\n0.083,20,Mean\n3.1,14.1,SD\n",
+    "a comment as wide as the table": "# Saved by Logger, v2, today\n" + CLEAN,
+    "many comments": "# key: value\n" * 300 + CLEAN,
+    "many comments and then the names": "# key: value\n" * 300 + "# " + CLEAN,
     "note": CLEAN + "\nSource: the lab\n",
     "other digits": CLEAN.replace("10", "１０").replace("-", "−").replace("1.5", "0.15D+01"),
     "unit in each cell": CLEAN.replace("0,", "0 kg,"),
@@ -62,6 +66,62 @@ def test_no_header():
     table = read(BODY)
     assert (table.frame.columns[2], table.frame.rows()) == ("column_3", ROWS)
     assert not table.reading.header
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "site,2019,2020,2021,kind",
+        "site,4000.2,3998.3,3996.4,kind",
+        "site,400,412,455,kind",
+        "site,0,1,2,kind",
+        "site,1,2,3,kind",
+    ],
+)
+def test_names_that_are_numbers(names):
+    rows = "".join(f"s{i},0.{i},0.{i * i},0.5,{'ab'[i % 2]}\n" for i in range(1, 13))
+    table = read(f"{names}\n{rows}")
+    assert (table.frame.columns, table.frame.height) == (names.split(","), 12)
+    assert "`header`" in table.warnings[0]
+
+
+def test_a_table_of_words_has_no_header_if_its_first_row_is_like_the_rest():
+    rows = "".join(f"{'pe'[i % 2]},{'xbs'[i % 3]},{'ny?'[i % 3]}\n" for i in range(20))
+    assert read(rows).frame.row(0) == ("p", "x", "n")
+    assert read("y,n,y,y,n,party").frame.height == 1
+    assert read("class,cap,n\n" + rows).frame.columns == ["class", "cap", "n"]
+
+
+@pytest.mark.parametrize("header", ["", "site,x,y\n"])
+@pytest.mark.parametrize("first", ["b,<0.1,<0.1", "b,n.d.,n.d.", "b,ERR,ERR", "a,more,more"])
+def test_a_first_row_with_stray_cells_is_neither_names_nor_units(header, first):
+    rows = "".join(f"a,{i},{i}\n" for i in range(30))
+    table = read(f"{header}{first}\n{rows}a,more,more\na,1,more\na,more,2\n")
+    assert table.frame.row(0) == tuple(first.split(","))
+
+
+@pytest.mark.parametrize(
+    ("last", "is_data"),
+    [(",45,285", False), (",45,284", True), ("Sum,45,285", False), ("Max,9,17", True)],
+)
+def test_a_last_row_is_a_summary_only_if_its_numbers_are(last, is_data):
+    rows = "".join(f"s{i},{i},{i * i}\n" for i in range(10))
+    assert read(f"name,x,y\n{rows}{last}\n").frame.height == 10 + is_data
+
+
+def test_columns_read_together_as_they_do_alone():
+    kinds = [
+        ["1,5", "2"],
+        ["3 kg", "4 kg"],
+        ["NA", " a"],
+        ["1", "oops"],
+        ["01", "2"],
+        ["TRUE", "?"],
+    ]
+    columns = {f"c{j}": kinds[j % 6] * 50 for j in range(400)}
+    frame = read_table(columns).frame
+    alone = [read_table({"c": cells * 50}).frame["c"] for cells in kinds]
+    assert all(c.equals(alone[j % 6], check_dtypes=True) for j, c in enumerate(frame))
 
 
 @pytest.mark.parametrize(
@@ -118,6 +178,7 @@ def test_the_only_accent_may_come_late():
         ("*,^y$\na b,1\né,2", {}, ["a b", "é"]),
         ("0,1,2\n0.5,0.1,0.7\n0.2,0.3,0.1", {}, [0.5, 0.2]),
         ("1,2,3\n4,5,6", {}, [1, 4]),
+        ("x,y,z\nm,1/s,1\n1,2,3\n4,5,6\n7,8,9", {}, [1, 4, 7]),
         ("1,2,3\n4,5,6", {"header": True}, [4]),
         ("1,2\nx,y\n3,4", {"skip_rows": 1}, [3]),
         ("x,1,2,3\ny,4,5,6", {"transpose": True}, [1, 2, 3]),
