@@ -98,8 +98,10 @@ class Model:
         limits: Limits = DEFAULT_LIMITS,
     ) -> Table:
         """Read a file to predict from, keeping categories as the text that it holds."""
-        from wexp.data.reading import read_table
+        from wexp.data.reading import ReadOptions, read_table
 
+        if self.encoding.missing and not (options and options.missing):
+            options = (options or ReadOptions()).replace(missing=self.encoding.missing)
         text = [column.name for column in self.encoding.inputs if column.type == "category"]
         return read_table(source, options, filename=filename, limits=limits, text_columns=text)
 

@@ -37,7 +37,7 @@ class ModelDocument(Stored):
     classes: list[Label] | None = None
     encoding: Encoding
     scaling: Scaling
-    Wexp: Annotated[list[float], Field(repr=False)]
+    Wexp: Annotated[list[float], Field(repr=False, fail_fast=True)]
     """Layer by layer, neuron by neuron: its incoming weights, then its threshold θ."""
     spec: Spec | None = None
     """The resolved spec, which trains this model again."""
@@ -110,7 +110,9 @@ def parse_document(content: bytes | str | dict[str, Any]) -> ModelDocument:
                 content.removeprefix(b"\xef\xbb\xbf") if isinstance(content, bytes) else content
             )
         except orjson.JSONDecodeError as error:
-            raise InputError(f"This is not a model file, or it is damaged: {error}.") from None
+            place = f"line {error.lineno}, column {error.colno}"
+            message = f"This is not a model file, or it is damaged: it is not JSON at {place}."
+            raise InputError(message) from None
     if not isinstance(content, dict) or "format_version" not in content:
         raise InputError("This is not a model file: it has no format_version.")
     version = content["format_version"]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.support.models import make_model, mixed_table
 from tests.wexp.oracle import outputs
-from wexp import InputError, read_table
+from wexp import InputError, Model, read_table
 from wexp.prediction import PredictionWarning
 
 TABLE = mixed_table()
@@ -100,6 +100,51 @@ def test_a_model_of_a_file_without_a_header_takes_that_file_whole():
     content = TABLE.select("load", "pressure", "width").write_csv(include_header=False).encode()
     model = make_model(read_table(content), targets="column_1", split=EVERY_ROW)
     assert (model.predict(content) == model.predict(TABLE["pressure", "width"].rows())).all()
+
+
+def test_a_file_may_spell_names_in_another_case_or_spacing():
+    table = {
+        "Zip code": ["01", "1"] * 10,
+        "T": np.arange(20),
+        "t": np.ones(20),
+        "y": np.arange(20) / 3,
+    }
+    model = make_model(table, split=EVERY_ROW)
+    prediction = model.infer(b"t,ZIPCODE,T\n1,01,5\n")
+    assert prediction.values == model.predict([["01", 5, 1]])
+    assert "'ZIPCODE' as 'Zip code'" in prediction.warnings[-1]
+    for unclear in (b"zip code,ZIP CODE,T,t\n1,1,5,1\n", b"Zip code,t\n1,1\n"):
+        with pytest.raises(InputError, match="no column"):
+            model.infer(unclear)
+
+
+@pytest.mark.parametrize("cell", ["{}:30", "{} mm", "{}/01/2024", "+{}", "{}e3"])
+def test_categories_that_reading_respelled_are_found_in_the_same_file(cell):
+    content = "c,y\n" + "".join(f"{cell.format(13 + i % 3)},{i / 3}\n" for i in range(12))
+    model = make_model(read_table(content.encode()), categorical="c", split=EVERY_ROW)
+    expected = model.infer(read_table(content.encode())).values
+    assert (model.infer(content.encode()).values == expected).all()
+    with pytest.raises(InputError, match="not seen in training"):
+        model.infer([[cell.format(17)]])
+
+
+def test_the_missing_values_of_training_stay_missing():
+    table = read_table({"x": [-200, 1, 2, 6], "y": [0.5, 1, 2, 3]}, missing=[-200, "off"])
+    model = Model.from_json(make_model(table).to_json())
+    for rows in (b"x\n-200\n1\n", b"x\noff\n1\n", [[-200], [1]], np.array([[-200.0], [1]])):
+        assert (model.predict(rows) == model.predict([[None], [1]])).all()
+
+
+def test_a_model_takes_the_frame_that_it_was_trained_on():
+    x = np.arange(12)
+    columns = {"lag": pd.to_timedelta(x, "s"), "band": pd.cut(x, 2), "y": x / 3}
+    frame = pd.DataFrame(columns, index=pd.Index(x / 2, name="depth"))
+    model = make_model(read_table(frame), split=EVERY_ROW)
+    table = read_table(frame).frame
+    assert model.inputs == ["depth", "lag", "band"]
+    assert (model.predict(frame) == model.predict(table)).all()
+    durations = table.with_columns(lag=pl.duration(seconds="lag"))
+    assert (model.predict(durations) == model.predict(table)).all()
 
 
 GOOD = [1000, "red", 0.005]

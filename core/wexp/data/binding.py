@@ -1,6 +1,7 @@
 """Rows in any form, bound to a model's inputs and encoded."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from wexp.arrays import Floats
+from wexp.data.cells import fold_name, missing_numbers
 from wexp.data.encoder import Cells, RowPacker, Unseen, encode_columns
 from wexp.data.encoding import Encoding
 from wexp.data.table import Table
@@ -17,6 +19,7 @@ from wexp.errors import InputError, suggest
 Encoded = tuple[Floats, list[str]]
 
 _FLOAT64 = np.dtype(np.float64)
+_PLAIN_DTYPES = {"f": "f8", "M": "M8[us]", "m": "m8[us]"}
 _PLAIN_ROWS = frozenset({list, tuple})
 _GENERATED_NAME = re.compile(r"column_(\d{1,9})")
 
@@ -29,7 +32,7 @@ class Binder:
 
     def __init__(self, encoding: Encoding, targets: list[str]) -> None:
         self._encoding, self._names = encoding, encoding.columns
-        self._count = len(self._names)
+        self._count, self._targets = len(self._names), targets
         self._all_numbers = not any(encoding.is_indicator)
         self._pack = RowPacker(encoding)
         getter = itemgetter(*self._names)
@@ -37,8 +40,15 @@ class Binder:
         numbered = [_GENERATED_NAME.fullmatch(name) for name in (*self._names, *targets)]
         # A model of a table without a header also takes that table whole, targets included.
         self._whole_width = max(int(n[1]) for n in numbered if n) if all(numbered) else None
+        self._gaps = missing_numbers(encoding.missing)
+        self.bind = self._bind_with_gaps if self._gaps else self._bind
 
-    def bind(self, data: Any, unseen: Unseen) -> Encoded:
+    def _bind_with_gaps(self, data: Any, unseen: Unseen) -> Encoded:
+        x, warnings = self._bind(data, unseen)
+        is_gap = np.isin(x, self._gaps) & ~np.array(self._encoding.is_indicator)
+        return np.where(is_gap, self._encoding.fills(), x), warnings
+
+    def _bind(self, data: Any, unseen: Unseen) -> Encoded:
         if isinstance(data, np.ndarray):
             if self._all_numbers and data.ndim == 2 and data.shape[1] == self._count:
                 if data.dtype is _FLOAT64 and type(data) is np.ndarray:
@@ -50,7 +60,7 @@ class Binder:
         if isinstance(data, list | tuple):
             return self._rows(data, unseen)
         if isinstance(data, Table):
-            return self._frame(data.frame, data.reading.header, unseen)
+            return self._table(data, unseen)
         if isinstance(data, pl.DataFrame):
             return self._frame(data, True, unseen)
         if isinstance(data, Mapping):
@@ -111,6 +121,37 @@ class Binder:
             raise self._wrong_width(array.shape[1], 1)
         return encode_columns(self._encoding, [_cells(column) for column in array.T], unseen)
 
+    def _table(self, table: Table, unseen: Unseen) -> Encoded:
+        frame, named = table.frame, table.reading.header
+        if not named or not (renamed := self._respelled(frame.columns)):
+            return self._frame(frame, named, unseen)
+        frame = pl.DataFrame([c.alias(renamed.get(c.name, c.name)) for c in frame])
+        x, warnings = self._frame(frame, named, unseen)
+        listed = ", ".join(f"{old!r} as {new!r}" for old, new in list(renamed.items())[:5])
+        more = ", …" if len(renamed) > 5 else "."
+        return x, [
+            f"Columns were matched whatever their case and spaces: {listed}{more}",
+            *warnings,
+        ]
+
+    def _respelled(self, present: list[str]) -> dict[str, str]:
+        """The absent inputs, each under the one column that differs only in case or spaces."""
+        absent = set(self._names).difference(present)
+        if not absent:
+            return {}
+        known = {*self._names, *self._targets}
+        spare: dict[str, list[str]] = {}
+        for name in present:
+            if name not in known:
+                spare.setdefault(fold_name(name), []).append(name)
+        rivals = Counter(map(fold_name, known.difference(present)))
+        keys = {name: fold_name(name) for name in self._names if name in absent}
+        return {
+            spare[key][0]: name
+            for name, key in keys.items()
+            if len(spare.get(key, ())) == rivals[key] == 1
+        }
+
     def _frame(self, frame: pl.DataFrame, named: bool, unseen: Unseen) -> Encoded:
         names = frame.columns
         if named or self._count != len(names) == self._whole_width:
@@ -145,6 +186,8 @@ class Binder:
     def _pandas(self, frame: Any, unseen: Unseen) -> Encoded:
         if frame.ndim == 1:
             return self._rows([frame.astype(object).where(frame.notna(), None).to_dict()], unseen)
+        if any(name in self._names and name not in frame.columns for name in frame.index.names):
+            frame = frame.reset_index(allow_duplicates=True)
         names = [str(name) for name in frame.columns]
         if list(frame.columns) == list(range(len(names))) and not set(self._names) <= set(names):
             if len(names) != self._count:
@@ -186,8 +229,8 @@ def _cells(column: Any) -> Cells:
     if isinstance(column, pl.Series | list | tuple):
         return column
     is_plain = isinstance(column.dtype, np.dtype) and not np.ma.isMaskedArray(column)
-    if is_plain and column.dtype.kind in "fiubM" and column.ndim == 1:
-        return pl.Series(np.asarray(column))
+    if is_plain and column.dtype.kind in "fiubMm" and column.ndim == 1:
+        return pl.Series(np.asarray(column, _PLAIN_DTYPES.get(column.dtype.kind)))
     if hasattr(column, "notna"):
         column = column.astype(object).where(column.notna(), None)
     cells: list[Any] = column.tolist()

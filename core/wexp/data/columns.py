@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from wexp.arrays import Floats, Indices
-from wexp.data.cells import column_type, to_labels
+from wexp.data.cells import column_type, to_labels, unnamed
 from wexp.data.encoder import FEW_CELLS, as_floats
 from wexp.data.encoding import CategoryInput, Input, NumberInput
 from wexp.errors import InputError, LimitError, suggest
@@ -19,6 +19,8 @@ FEW_VALUES = 20
 # Sums of squares of larger numbers could overflow.
 LARGEST_NUMBER = 1e100
 FREE_TEXT_LENGTH = 50
+# A range this many times that of the middle 80% leaves a network little to tell rows apart by.
+OUTLIER_RATIO = 200
 # Text that never repeats in this many rows names the rows, and does not group them.
 FEWEST_NAMES = 8
 
@@ -38,6 +40,18 @@ class _UnusableError(Exception):
 
 def mostly_unique(distinct: int, rows: int) -> bool:
     return distinct > FEW_VALUES and 2 * distinct > rows
+
+
+def seldom_repeats(column: pl.Series) -> bool:
+    values = column.drop_nulls()
+    return mostly_unique(values.n_unique(), len(values))
+
+
+def is_padded(column: pl.Series) -> bool:
+    """Whether it is whole numbers that reading kept as text, such as 007."""
+    if column.dtype != pl.String or not (column[0] or "0")[-1].isdigit():
+        return False
+    return unnamed(column).str.contains("^[+-]?[0-9]{1,15}$").all()
 
 
 def choose_columns(names: Sequence[str], spec: Spec) -> tuple[list[str], list[str]]:
@@ -81,12 +95,13 @@ def fit_inputs(
 ) -> tuple[list[Input], list[str]]:
     """Describe each usable column from its training `rows`, and warn of the others."""
     categorical = set(spec.categorical)
-    inputs, warnings = [], []
+    inputs: list[Input] = []
+    warnings: list[str] = []
     for column in columns:
         as_category = column.name in categorical
         asked_for = as_category or spec.inputs is not None
         try:
-            inputs.append(_fit_input(column, rows, as_category, asked_for, limits))
+            inputs.append(_fit_input(column, rows, as_category, asked_for, limits, warnings))
         except _UnusableError as reason:
             warnings.append(f"Column {column.name!r} is left out: {reason}.")
     if not inputs:
@@ -95,7 +110,12 @@ def fit_inputs(
 
 
 def _fit_input(
-    column: pl.Series, rows: Indices, as_category: bool, asked_for: bool, limits: Limits
+    column: pl.Series,
+    rows: Indices,
+    as_category: bool,
+    asked_for: bool,
+    limits: Limits,
+    warnings: list[str],
 ) -> Input:
     kind = column_type(column)
     if column.null_count() == len(column):
@@ -105,9 +125,12 @@ def _fit_input(
         raise _unusable(column.name, reason, asked_for)
     if not asked_for and _is_identifier(column, rows):
         raise _UnusableError(_IDENTIFIER)
-    if as_category or kind == "text":
+    # As categories, padded numbers that seldom repeat would be left out.
+    if as_category or (
+        kind == "text" and not (is_padded(column) and seldom_repeats(column.gather(rows)))
+    ):
         return _fit_category(column, rows, asked_for, limits)
-    return _fit_number(column, rows, asked_for)
+    return _fit_number(column, rows, asked_for, warnings)
 
 
 def _unusable(name: str, reason: str, asked_for: bool) -> Exception:
@@ -128,7 +151,9 @@ def _is_identifier(column: pl.Series, rows: Indices) -> bool:
     return values.n_unique() == len(values) > 2
 
 
-def _fit_number(column: pl.Series, rows: Indices, asked_for: bool) -> NumberInput:
+def _fit_number(
+    column: pl.Series, rows: Indices, asked_for: bool, warnings: list[str]
+) -> NumberInput:
     hint = "If the column holds categories, list it in 'categorical'; to drop it, in 'ignore'."
     values = training_numbers(column, hint)[rows]
     values.sort()
@@ -138,7 +163,15 @@ def _fit_number(column: pl.Series, rows: Indices, asked_for: bool) -> NumberInpu
             raise _UnusableError(_EMPTY)
         values = np.zeros(1)
     median = (values.item((len(values) - 1) // 2) + values.item(len(values) // 2)) / 2
-    return NumberInput(name=column.name, fill=median, low=values.item(0), high=values.item(-1))
+    low, high, tail = values.item(0), values.item(-1), len(values) // 10
+    bulk = values.item(-1 - tail) - values.item(tail)
+    if 0 < bulk * OUTLIER_RATIO < high - low:
+        warnings.append(
+            f"Column {column.name!r} holds {max(low, high, key=lambda v: abs(v - median)):g}, far "
+            f"from its median of {median:g}, so scaling squeezes its other values together. If "
+            "that marks a gap, list it under `missing`; if it is real, try the column's logarithm."
+        )
+    return NumberInput(name=column.name, fill=median, low=low, high=high)
 
 
 def _fit_category(

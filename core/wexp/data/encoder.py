@@ -127,8 +127,9 @@ def _codes(
         if (codes := _look_up(column, listed)) is not None:
             return codes, None
     series = _flat(cells) if isinstance(cells, pl.Series) else _as_text(column.name, cells)
-    labels = to_labels(series, known=column.categories).fill_null(column.fill)
-    found = labels.cast(pl.Enum(column.categories), strict=False).to_physical()
+    labels, found = _find(column, series)
+    if found.has_nulls() and series.dtype == pl.String:
+        found = _find_as_read(column, labels, found, warnings)
     if not found.has_nulls():
         return found.to_numpy(), None
     known = found.is_not_null().to_numpy()
@@ -145,6 +146,32 @@ def _codes(
         )
     warnings.append(f"{problem}. Such cells ({found.null_count():,}) are encoded as zeros.")
     return found.fill_null(0).to_numpy(), known
+
+
+def _find(column: CategoryInput, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The cells' labels, and their codes with null for an unseen one."""
+    labels = to_labels(cells, known=column.categories).fill_null(column.fill)
+    return labels, labels.cast(pl.Enum(column.categories), strict=False).to_physical()
+
+
+def _find_as_read(
+    column: CategoryInput, labels: pl.Series, found: pl.Series, warnings: list[str]
+) -> pl.Series:
+    """Training knows "13 mm" as 13 and "9:30" as 09:30:00, if its whole column read that way."""
+    if not all(category.lstrip("-")[:1].isdigit() for category in column.categories):
+        return found
+    from wexp.data.reading import read_table
+
+    unseen = found.is_null().arg_true()
+    try:
+        table = read_table(pl.DataFrame({column.name: labels.gather(unseen)}))
+    except InputError:
+        return found
+    read = table.frame.to_series()
+    if read.dtype == pl.String or read.has_nulls():
+        return found
+    warnings += table.warnings
+    return found.scatter(unseen, _find(column, read)[1])
 
 
 def _look_up(column: CategoryInput, cells: Sequence[Any]) -> Indices | None:

@@ -76,6 +76,8 @@ class Encoding(Stored):
 
     inputs: Annotated[list[Annotated[Input, Field(discriminator="type")]], Field(min_length=1)]
     classes: Annotated[list[Label], Field(min_length=2)] | None = None
+    missing: Annotated[list[str], Field(max_length=100)] = Field(default_factory=list)
+    """The training table's reading option `missing`, which also applies to what is predicted."""
 
     @model_validator(mode="after")
     def _check_distinct(self) -> Self:

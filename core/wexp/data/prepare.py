@@ -53,6 +53,11 @@ def prepare(table: Table, spec: Spec, limits: Limits = DEFAULT_LIMITS) -> Exampl
     frame = table.frame
     by_name = frame.to_dict()
     target_names, candidates = choose_columns(frame.columns, spec)
+    if declared := table.reading.categorical:
+        is_classes = len(target_names) == 1 and target_names[0] in declared
+        task = spec.task or ("classification" if is_classes else None)
+        categorical = [*spec.categorical, *declared]
+        spec = spec.model_copy(update={"categorical": categorical, "task": task})
     targets = read_targets([by_name[name] for name in target_names], spec, limits)
     table_rows = targets.table_rows
     outputs = targets.count_outputs(spec)
@@ -66,7 +71,7 @@ def prepare(table: Table, spec: Spec, limits: Limits = DEFAULT_LIMITS) -> Exampl
     training = table_rows[np.sort(parts.train)]
     inputs, warnings = fit_inputs([by_name[name] for name in candidates], training, spec, limits)
     warnings += _check_targets(targets, target_names, parts.train, frame.height)
-    encoding = Encoding(inputs=inputs, classes=targets.classes)
+    encoding = Encoding(inputs=inputs, classes=targets.classes, missing=table.reading.missing)
     _check_size(encoding, outputs, len(table_rows), spec, limits, warnings)
 
     columns: list[pl.Series] = [by_name[name] for name in encoding.columns]

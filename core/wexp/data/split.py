@@ -8,13 +8,14 @@ import polars as pl
 from pydantic import ConfigDict, Field, computed_field
 
 from wexp.arrays import Indices
-from wexp.data.cells import column_type, to_numbers
+from wexp.data.cells import column_type, to_numbers, unnamed
 from wexp.errors import InputError
 from wexp.spec import Split
 from wexp.stored import Stored
 
 FEWEST_ROWS_TO_SPLIT = 10
 MOST_ROWS_TO_LIST = 10_000
+_SORTABLE = r"^\d{4}[-/.]\d\d([-/.]\d\d([ T]\d\d:\d\d[\d:.]*( ?(Z|UTC|[+-][\d:]+))?)?)?$"
 
 Role = Literal["train", "validation", "test", "left_out"]
 LETTER_OF: dict[Role, str] = {"train": ".", "validation": "v", "test": "t", "left_out": "-"}
@@ -152,10 +153,10 @@ def _time_order(name: str | None, frame: pl.DataFrame, table_rows: Indices) -> I
     if column_type(column) in ("number", "mixed"):
         column = column if column.dtype.is_numeric() else to_numbers(column)
     # Text sorts as time does only when it starts with the year and its fields are padded.
-    elif column.dtype == pl.String and not column.str.contains(r"^\d{4}[-/.]\d\d\b").all():
+    elif column.dtype == pl.String and not unnamed(column).str.contains(_SORTABLE).all():
         raise InputError(
             f"Column {name!r} holds text, whose order in time is unclear. Write its dates as "
-            "2024-03-31, or sort the table and leave out split.order_by.",
+            "2024-03-31 or 2024-03-31 17:05, or sort the table and leave out split.order_by.",
             field="split.order_by",
             column=name,
         )

@@ -1,11 +1,13 @@
 from datetime import date
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
+from pydantic import ValidationError
 
 from tests.support.models import examples_of, make_model, mixed_table
-from wexp import InputError, LimitError, Spec
+from wexp import InputError, LimitError, Spec, read_table
 from wexp.data.prepare import prepare
 from wexp.data.scaling import fit_scaling
 from wexp.data.table import Table
@@ -203,3 +205,54 @@ def test_a_class_outside_the_training_rows_is_scored_and_warned_of():
 def test_limits_hold(limits, target, message):
     with pytest.raises(LimitError, match=message):
         prepare(Table(mixed_table()), Spec(targets=[target]), limits)
+
+
+def test_readings_that_are_mostly_below_a_limit_do_not_become_categories():
+    readings = ["<0.1"] * 40 + [str(i / 10) for i in range(20)]
+    for table in (with_column("c", readings), with_target(readings)):
+        with pytest.raises(InputError, match=r"Row 1.*'<0.1' is not a number"):
+            examples_of(table)
+
+
+def test_padded_numbers_that_seldom_repeat_are_numbers():
+    padded = [f"{7 * i:03d}" for i in range(60)]
+    table = read_table({"angle": padded, "code": ["01", "02"] * 30, "y": padded})
+    examples = examples_of(table)
+    assert examples.encoding.input_names == ["angle", "code=01", "code=02"]
+    assert examples.x[:, 0].tolist() == examples.y[:, 0].tolist() == list(range(0, 420, 7))
+    assert prepare(table, examples.spec).encoding == examples.encoding
+
+
+def test_a_pandas_category_of_numbers_stays_one():
+    codes = pd.Categorical([1, 2, 3] * 20)
+    table = Table.from_bytes(read_table(pd.DataFrame({"c": codes, "x": X, "y": codes})).to_bytes())
+    examples = examples_of(table)
+    assert examples.encoding.input_names == ["c=1", "c=2", "c=3", "x"]
+    assert (examples.encoding.classes, examples.spec.categorical) == ([1, 2, 3], ["c"])
+
+
+def test_a_far_outlier_gets_a_warning():
+    table = with_column("c", [-1e6, *X[1:]])
+    assert "holds -1e+06" in examples_of(table, split={"test": 0}).warnings[0]
+    assert not examples_of(with_column("c", [1e6] + [0.0] * 59), split={"test": 0}).warnings
+
+
+@pytest.mark.parametrize("time", ["2024-01-5", "2024-01-05 9:00", "2024-01-05 01:00 PM"])
+def test_text_that_does_not_sort_as_time_cannot_order_a_split(time):
+    with pytest.raises(InputError, match="order in time is unclear"):
+        examples_of(with_column("t", ["2024-01-05 10:00", time]), split={"order_by": "t"})
+
+
+@pytest.mark.parametrize("flags", [[True, False], X > 1, pd.Series(X > 1)])
+def test_flags_are_not_positions_of_test_rows(flags):
+    with pytest.raises(InputError, match="positions"):
+        Spec.parse({"split": {"test_rows": flags}})
+
+
+def test_a_long_list_is_refused_at_its_first_wrong_entry():
+    wrong = [None] * 100
+    spec = dict.fromkeys(["targets", "inputs", "ignore", "categorical"], wrong)
+    spec |= {"network": {"mask": wrong, "initial_wexp": wrong}, "split": {"test_rows": wrong}}
+    with pytest.raises(ValidationError) as caught:
+        Spec.model_validate(spec)
+    assert caught.value.error_count() == 7
