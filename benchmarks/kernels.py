@@ -136,7 +136,9 @@ def adam():
         for size in (size for size in (64, 256) if size <= rows):
             network, x, y = problem(rows // size * size, S, "relu")
             start = network.random_wexp(np.random.default_rng(0), 1, "lecun")[0]
-            state, ours = stepper("adam", network, x, y, start, batch_size=size, shuffle=False)
+            state, ours = stepper(
+                "adam", network, x, y, start, learning_rate=1e-3, batch_size=size, shuffle=False
+            )
             peers = adam_peers(network, x, y, start, size)
             ours()
             for epoch, first_layer in peers.values():

@@ -17,7 +17,6 @@ from threadpoolctl import threadpool_limits
 import wexp
 from benchmarks.accuracy import ours
 from benchmarks.tables import problems, relative
-from benchmarks.timing import seconds_of
 from wexp.network.threads import set_threads
 from wexp.optimizers import OPTIMIZERS
 from wexp.training import warm_up
@@ -48,17 +47,23 @@ def lm_against_lbfgs(tables):
     print("Time to the training error of scikit-learn's L-BFGS (12 tanh units, 1,000 iterations)")
     ratios = []
     for splits in (splits for splits in tables if splits[0].task == "regression"):
-        found = [sooner(problem, seed) for seed, problem in enumerate(splits)]
-        ratios.append(statistics.geometric_mean(ratio for ratio, _ in found))
-        cells = (
-            f"{ratio:.1f}×" + ("" if reached else " (not reached)") for ratio, reached in found
+        found = [run for seed, problem in enumerate(splits) for run in sooner(problem, seed)]
+        sooners = [ratio for ratio, _ in found]
+        ratios.append(statistics.geometric_mean(sooners))
+        print(
+            f"{splits[0].name:22} {ratios[-1]:6.1f}× ({min(sooners):.1f} to {max(sooners):.1f}), "
+            f"not reached in {sum(not reached for _, reached in found)} of {len(found)}",
+            flush=True,
         )
-        print(f"{splits[0].name:22} {ratios[-1]:6.1f}× ", *cells, flush=True)
     print(f"{'geometric mean':22} {statistics.geometric_mean(ratios):6.1f}×")
 
 
 def sooner(problem, seed):
-    """How many times sooner the whole of `wexp.train` gets there, and whether it does."""
+    """How many times sooner the whole of `wexp.train` gets there, and whether it does.
+
+    Five seeds of ours race each run of theirs. A start that ends in a worse minimum is paid for
+    in full, and then the next begins.
+    """
     x, y = problem.arrays()[0], problem.train[problem.targets].to_numpy()
     y = (y - y.mean(axis=0)) / y.std(axis=0)
     settings = {"activation": "tanh", "solver": "lbfgs", "max_iter": 1000, "alpha": 0, "tol": 0}
@@ -78,10 +83,12 @@ def sooner(problem, seed):
         stop={"sse": float(((mlp.predict(x).reshape(y.shape) - y) ** 2).sum())},
         scaling="none",
         split={"test": 0},
-        seed=seed,
+        restarts=10,
     )
-    reached = train().stop_reason == "target_reached"
-    return theirs / seconds_of(train, 3), reached
+    for start in range(5):
+        began = time.perf_counter()
+        reached = train(seed=5 * seed + start).stop_reason == "target_reached"
+        yield theirs / (time.perf_counter() - began), reached
 
 
 if __name__ == "__main__":

@@ -113,7 +113,7 @@ def shapes():
             network, x, y = problem(rows, S)
             table, iterations = (
                 wexp.read_table(np.hstack([x, y])),
-                int(np.clip(2e8 / rows / network.D, 20, 500)),
+                int(np.clip(1e8 / rows / network.D, 8, 500)),
             )
             fields = {"S": S, "targets": table.frame.columns[S[0] :], "task": "regression"}
             ours = partial(our_run, name, table, iterations, **fields)

@@ -24,7 +24,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Stop(Schema):
-    """When a stage ends. With no budget given, the optimizer's own iteration count applies."""
+    """When a stage ends. With no budget given, it has 1,000 iterations."""
 
     max_iterations: Annotated[int, Field(ge=0, le=10**15)] | None = None
     """Iterations from each start."""

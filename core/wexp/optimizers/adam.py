@@ -36,8 +36,8 @@ _RATE, _BETA1, _BETA2, _EPSILON, _DECAY, _PENALTY, _WARMUP, _SCHEDULE, _UPDATES 
 class AdamSettings(Schema):
     """Adam on mini-batches: for large tables and large networks."""
 
-    learning_rate: Annotated[float, Field(gt=0, le=1e12)] = 1e-3
-    """α, at the schedule's peak."""
+    learning_rate: Annotated[float, Field(gt=0, le=1e12)] = 0.01
+    """α, at the schedule's peak. Networks this small learn too slowly at the usual 0.001."""
     batch_size: Annotated[int, Field(ge=1, le=10**9)] = 32
     """Rows for each update."""
     beta1: Share = 0.9
@@ -141,7 +141,6 @@ def _run_batches(
 
 class Adam(Optimizer[AdamSettings, AdamState]):
     Settings, State = AdamSettings, AdamState
-    default_iterations = 200
     keeps_last = True
 
     def __init__(

@@ -51,7 +51,6 @@ class Optimizer(ABC, Generic[SettingsT, StateT]):
 
     Settings: ClassVar[type[Schema]]
     State: ClassVar[type[State]]
-    default_iterations: ClassVar[int] = 1000
     losses: ClassVar[tuple[Loss, ...]] = get_args(Loss)
     uses_blas: ClassVar[bool] = False
     keeps_last: ClassVar[bool] = False

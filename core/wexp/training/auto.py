@@ -115,10 +115,8 @@ def _bayes(job: Latitude, first_decay: float) -> Pair | None:
     size = max(sizes, default=60)
     hidden = shape(size)
     D = job.size(hidden)
-    runs, fits = (
-        affordable_runs(D),
-        Bayes.working_bytes(BayesSettings(), D) <= job.limits.max_optimizer_bytes,
-    )
+    runs = affordable_runs(D)
+    fits = Bayes.working_bytes(BayesSettings(), D) <= job.limits.max_optimizer_bytes
     if job.loss != "sse" or job.spec.weight_decay or not fits or runs < 0.25:
         return None
     starts = int(np.clip(runs, 1, max(1, 8 * job.effort**0.5)))
@@ -131,17 +129,13 @@ def _bayes(job: Latitude, first_decay: float) -> Pair | None:
         {"priors": "inputs", "first_decay": first_decay, "update_every": 2, "tolerance": 1e-5},
         evaluations_per_iteration=job.n * D / 2,
     )
-    return recipe, recipe.shrunk(shape(0.7 * size), 20) if _is_scarce(job) else recipe.shrunk(
-        hidden, 30
-    )
+    if _is_scarce(job):
+        return recipe, recipe.shrunk(shape(0.7 * size), 20)
+    return recipe, recipe.shrunk(hidden, 30)
 
 
 def _adam(
-    job: Latitude,
-    wanted: list[int],
-    noise: float = 0,
-    decay: float = 0,
-    penalty: float = 0,
+    job: Latitude, wanted: list[int], noise: float = 0, decay: float = 0, penalty: float = 0
 ) -> Pair:
     """`decay` is Adam's own, and `penalty` is the objective's."""
     hidden = job.structure(wanted)
@@ -177,9 +171,8 @@ def _adam(
     # A classifier's trial only has to rank it against its own kind, and can be rougher.
     share = 0.6 if job.is_regression else 0.4
     slim = job.structure([max(min(16, width), round(share * width)) for width in hidden] or [1])
-    return recipe, recipe.shrunk(
-        slim, share * min(most, epochs * max(1, job.rows / MOST_TRIAL_ROWS))
-    )
+    trial_epochs = share * min(most, epochs * max(1, job.rows / MOST_TRIAL_ROWS))
+    return recipe, recipe.shrunk(slim, trial_epochs)
 
 
 def _input_noise(examples: Examples, scaling: Scaling) -> float:

@@ -5,8 +5,10 @@ from typing import Any, cast
 
 from wexp.data.prepare import Examples
 from wexp.network.layout import Activation, Network
-from wexp.optimizers import OPTIMIZERS, parse_hyperparameters
+from wexp.optimizers import parse_hyperparameters
 from wexp.spec import Spec, Stage
+
+DEFAULT_ITERATIONS = 1000
 
 
 def default_structure(spec: Spec, m: int, n: int) -> list[int]:
@@ -52,7 +54,6 @@ def network_of(resolved: Spec) -> Network:
 def _settle_stage(stage: Stage) -> dict[str, Any]:
     stop = stage.stop
     if stop.max_iterations is None and not (stop.max_evaluations or stop.max_seconds):
-        iterations = OPTIMIZERS[stage.optimizer].default_iterations
-        stop = stop.model_copy(update={"max_iterations": iterations})
+        stop = stop.model_copy(update={"max_iterations": DEFAULT_ITERATIONS})
     settings = parse_hyperparameters(stage.optimizer, stage.hyperparameters)
     return {"hyperparameters": settings.model_dump(), "stop": stop}

@@ -1,5 +1,7 @@
 """What every optimizer must do."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
@@ -124,3 +126,13 @@ def test_its_settings_are_described(name):
     schema = HYPERPARAMETERS[name].model_json_schema()
     assert schema["description"]
     assert all(field.get("description") for field in schema["properties"].values())
+
+
+def test_the_manual_names_every_setting(name):
+    manual = (Path(__file__).parents[3] / "docs" / "optimizers.md").read_text()
+    row = next(
+        line
+        for line in manual.splitlines()
+        if line.startswith(f"| `{name}` |") and "`" in line.split("|")[3]
+    )
+    assert [field for field in HYPERPARAMETERS[name].model_fields if f"`{field}`" not in row] == []
