@@ -8,6 +8,7 @@ import orjson
 from starlette.requests import Request
 
 from wexp.errors import InputError, LimitError
+from wexp_api.pieces import parse_in_pieces
 from wexp_api.problems import Refusal
 from wexp_store.settings import Settings
 
@@ -47,7 +48,7 @@ async def read_json_bytes(request: Request, settings: Settings) -> bytes:
 def parse_json(body: bytes, max_depth: int) -> dict[str, Any]:
     """The body as a JSON object, whatever its content type: `curl -d` calls everything a form."""
     try:
-        document = orjson.loads(body)
+        document = parse_in_pieces(body, orjson.loads, _join) or orjson.loads(body)
     except orjson.JSONDecodeError:
         document = _parse_leniently(body, max_depth)
     if type(document) is not dict:
@@ -55,6 +56,10 @@ def parse_json(body: bytes, max_depth: int) -> dict[str, Any]:
     if body.count(b"[") + body.count(b"{") > max_depth and _is_deeper(document, max_depth):
         raise _too_deep(max_depth)
     return document
+
+
+def _join(pieces: list[list[Any]]) -> list[Any]:
+    return [row for piece in pieces for row in piece]
 
 
 def _parse_leniently(body: bytes, max_depth: int) -> Any:

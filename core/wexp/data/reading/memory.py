@@ -184,7 +184,8 @@ def _to_columns(rows: Any, width: int, context: Context) -> list[Any]:
     if isinstance(rows, np.ndarray) and rows.shape[1:] == (width,):
         return list((rows if np.ma.isMaskedArray(rows) else np.asarray(rows)).T)
     _check_widths(rows, width)
-    return list(zip(*rows, strict=True))
+    # zip(*rows) would keep the GIL for seconds on a million rows, and is no quicker.
+    return [[row[j] for row in rows] for j in range(width)]
 
 
 def _check_widths(rows: Any, width: int) -> None:
