@@ -78,10 +78,14 @@ def render(result: StudyResult) -> str:
     metric = metric_name(result.metric)
     direction = "higher" if result.higher_is_better else "lower"
     figures = ("mean", "deviation", "median", "best", "mean_rank", "wins", "seconds", "evaluations")
+    scored = max(sum(score is not None for score in each.scores) for each in result.candidates)
+    splits = count(result.splits, "split")
+    if scored < result.splits:
+        splits = f"{scored:,} of {splits}"
     parts = [
         textwrap.fill(result.verdict, _WIDTH),
         table(
-            f"Test {metric} over {count(result.splits, 'split')} ({direction} is better)",
+            f"Test {metric} over {splits} ({direction} is better)",
             ["candidate", *(name.replace("_", " ") for name in figures)],
             [
                 [candidate.name, *(number(getattr(candidate, name)) for name in figures)]

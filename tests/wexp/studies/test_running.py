@@ -192,6 +192,7 @@ def test_stopping_keeps_the_finished_runs():
     found = wexp.compare(wave(), optimizer="lm", repeats=4, **hooks, **BRIEF)
     assert [run.status for run in found.runs] == ["succeeded"] * 4 + ["cancelled"] * 4
     assert seen == sorted(seen)
+    assert "over 2 of 4 splits" in str(found)
 
 
 @pytest.mark.parametrize(

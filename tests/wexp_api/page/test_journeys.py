@@ -264,6 +264,7 @@ def test_a_study_is_run_and_read(user, api):
     result = study["result"]
     assert (study["candidates"], result["splits"]) == (["bp", "lm", "linear"], 3)
     user.sees(result["verdict"])
+    user.sees("over 3 splits. Lower is better")
     names = user.role("region", "Ranking").get_by_role("rowheader")
     expect(names).to_contain_text([each["name"] for each in result["candidates"]])
     assert user.figures() == ["Test scores", "Convergence"]

@@ -57,9 +57,12 @@ function ranking({ dataset_id, result }) {
     ],
   ];
   const direction = result.higher_is_better ? "Higher" : "Lower";
-  const about = hint(
-    `Test ${metricName(result.metric)} over ${count(result.splits, "split")}. ${direction} is better.`,
+  const scored = Math.max(
+    ...result.candidates.map(({ scores }) => scores.filter((score) => score !== null).length),
   );
+  const splits =
+    (scored < result.splits ? `${whole(scored)} of ` : "") + count(result.splits, "split");
+  const about = hint(`Test ${metricName(result.metric)} over ${splits}. ${direction} is better.`);
   return card("Ranking", about, table("Ranking", columns, result.candidates));
 }
 
