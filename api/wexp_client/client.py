@@ -166,15 +166,16 @@ class Client:
         """
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         poll = _WATCHED_POLL_SECONDS if on_progress else self._poll_seconds
+        path = _path_of(work)
         while True:
             if on_progress:
                 on_progress(work)
             if work.ended:
                 return work
             left = max(0, deadline - time.monotonic())
-            work = self._get(type(work), _path_of(work), wait=min(poll, left))
+            work = self._get(type(work), path, wait=min(poll, left))
             if not left and not work.ended:
-                raise TimeoutError(f"{_path_of(work)} is still {work.status} after {timeout:g} s.")
+                raise TimeoutError(f"{path} is still {work.status} after {timeout:g} s.")
 
     def stop(self, job: str | Job) -> Job:
         """Ask a job to succeed now, with its best model so far."""
@@ -200,8 +201,9 @@ class Client:
     def study(self, study: Reference) -> Study:
         return self._get(Study, f"/studies/{_id(study)}")
 
-    def model_of(self, job: Job) -> Model:
+    def model_of(self, job: str | Job) -> Model:
         """The model of a job that has ended. Raises `JobError` if it has none."""
+        job = self.job(job) if isinstance(job, str) else job
         if job.model_id is not None:
             return self.model(job.model_id)
         error = JobError(job.error or f"Job {job.id} has no model: its status is {job.status}.")
@@ -340,7 +342,8 @@ def _collection(kind: type) -> str:
     for base, name in _COLLECTION_OF.items():
         if issubclass(kind, base):
             return f"/{name}"
-    raise InputError(f"Give a dataset, job, model or study, not a {kind.__name__}.")
+    hint = " For an id, get the item first, as with `client.job(id)`." if kind is str else ""
+    raise InputError(f"Give a dataset, job, model or study, not a {kind.__name__}.{hint}")
 
 
 def _path_of(item: Resource) -> str:

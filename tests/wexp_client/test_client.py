@@ -244,3 +244,11 @@ str(client.compare(frame, optimizer="lm", stop={{"max_iterations": 2}}, repeats=
 assert not {{"numba", "scipy", "fastapi", "sqlalchemy"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_bare_id_works_or_is_refused_with_advice(client, iris):
+    job = client.wait(client.submit(iris, QUICK))
+    assert client.model_of(job.id).id == job.model_id
+    for call in (client.wait, client.cancel, client.delete):
+        with pytest.raises(wexp.InputError, match=r"client\.job\(id\)"):
+            call(job.id)
