@@ -28,14 +28,14 @@ def network(model: Model, data: Any, output: str | None) -> Picture:
     inputs = [label(model.encoding.input_names[index], 28) for index in shown[0]]
     outputs = [label(output_names(model)[index], 28) for index in shown[-1]]
     names = 0.07 * (canvas.widest(inputs) + canvas.widest(outputs))
-    span = min(2.1 * len(layers), max(8, 0.45 * len(layers)))
-    figure, (plot,) = canvas.panels(size=(max(span, 3) + names + 0.9, 1.2 + 0.3 * max(tall, 4)))
+    span = min(1.3 * len(layers), max(8, 0.45 * len(layers)))
+    figure, (plot,) = canvas.panels(size=(max(span, 3) + names + 0.9, 1.2 + 0.22 * max(tall, 4)))
     for depth, weights in enumerate(layers):
         among_shown = weights[np.ix_(shown[depth + 1], shown[depth])]
         _edges(plot, depth, heights[depth], heights[depth + 1], among_shown)
     for depth, (some, y) in enumerate(zip(shown, heights, strict=True)):
         face = "#D9D9D9" if depth in (0, len(layers)) else "white"
-        plot.plot([depth] * len(some), y[: len(some)], "o", ms=11, mfc=face, mec=INK, clip_on=False)
+        plot.plot([depth] * len(some), y[: len(some)], "o", ms=10, mfc=face, mec=INK, clip_on=False)
         if more := model.S[depth] - len(some):
             plot.text(depth, y[-1], f"+{more:,}", ha="center", va="center", size=SMALL, color=GREY)
     for depth, side, labels in ((0, -1, inputs), (len(layers), 1, outputs)):
