@@ -38,7 +38,17 @@ def read_json(data: bytes, context: Context) -> pl.DataFrame:
         raise
     except ValueError as error:
         raise InputError(f"The file is not valid JSON. {error}.") from None
-    return read_memory(documents[0] if len(documents) == 1 else documents, context)
+    return read_memory(_unnumbered(documents[0]) if len(documents) == 1 else documents, context)
+
+
+def _unnumbered(document: Any) -> Any:
+    """Rows under their numbers, as pandas writes them by index, are not columns."""
+    if not isinstance(document, dict) or not all(map(str.isdigit, document)):
+        return document
+    rows = list(document.values())
+    are_named = all(isinstance(row, dict) and not all(map(str.isdigit, row)) for row in rows)
+    # Columns may be years, but those do not start at 0 or 1.
+    return rows if are_named and document.keys() & {"0", "1"} else document
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -134,6 +134,21 @@ def test_cells_of_a_sheet():
     assert table.frame.rows() == [("1", day, 1.5, 1.234), ("#DIV/0!", day, 2.5, 2.345)]
 
 
+def test_a_cell_merged_over_rows_counts_in_each():
+    book = openpyxl.Workbook()
+    rows = [[], ["mix", "x", "y"], [None, "mm", "kg"], ["a", 1, 2], [None, 3, 4], [None, 5, 6]]
+    for row in rows:
+        book.active.append([None, *row])
+    for cells in ("B2:B3", "B4:B5"):
+        book.active.merge_cells(cells)
+    frame = read_table(saved(book.save)).frame
+    assert frame.to_dict(as_series=False) == {
+        "mix": ["a", "a", None],
+        "x": [1, 3, 5],
+        "y": [2, 4, 6],
+    }
+
+
 def test_samples_in_columns():
     book = xlsx(data=[["Input"], ["x", *X[:, 0]], [], ["Output"], ["y", *X[:, 1]]])
     with pytest.raises(InputError, match="`transpose`"):

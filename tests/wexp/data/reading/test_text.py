@@ -2,6 +2,7 @@
 
 from datetime import date, time
 
+import pandas as pd
 import pytest
 
 from wexp.data.reading import read_table
@@ -60,6 +61,12 @@ def test_same_as_clean(form):
     frame = read(SAME_AS_CLEAN[form]).frame
     assert (frame.columns, frame.rows()) == (["x", "y", "kind"], ROWS)
     assert frame.schema == read(CLEAN).frame.schema
+
+
+@pytest.mark.parametrize("orient", ["records", "split", "index", "columns"])
+def test_json_of_pandas(orient):
+    frame = read(pd.DataFrame(ROWS, columns=["x", "y", "kind"]).to_json(orient=orient)).frame
+    assert (frame.columns, frame.rows()) == (["x", "y", "kind"], ROWS)
 
 
 def test_no_header():

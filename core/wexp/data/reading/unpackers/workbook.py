@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
 from itertools import islice
@@ -26,6 +26,9 @@ from wexp.errors import InputError, suggest
 _ROWS_BESIDES_DATA = 1000
 _COMMA_NUMBER = re.compile(r"\s*[-+−]?[\d. ]*,\d+\s*")
 
+# The first and last cell of a merged range, each as its row and column.
+Merge = tuple[tuple[int, int], tuple[int, int]]
+
 
 def unpack(data: bytes, options: Fields, limits: Fields) -> tuple[Fields, bytes]:
     if data.startswith(b"PK"):
@@ -36,21 +39,26 @@ def unpack(data: bytes, options: Fields, limits: Fields) -> tuple[Fields, bytes]
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
     except PasswordError:
         raise InputError("The workbook has a password. Save a copy without one.") from None
-    sheet, warnings = _choose(workbook, options["sheet"])
+    has_merges = b"opendocument.spreadsheet" not in data[:200]  # calamine lists none for ods
+    sheet, warnings = _choose(workbook, options["sheet"], has_merges)
     rows, columns = (
         (sheet.width, sheet.height) if options["transpose"] else (sheet.height, sheet.width)
     )
     check_shape(rows - _ROWS_BESIDES_DATA, columns - 1, limits)
-    writer = _SheetWriter(sheet, options["skip_rows"] or 0, limits)
+    writer = _SheetWriter(
+        sheet, sheet.merged_cell_ranges if has_merges else [], options["skip_rows"] or 0, limits
+    )
     text = writer.write(pad_decimals=options["decimal"] == ",")
     if writer.saw_decimal_comma and options["decimal"] is None:
         text = writer.write(pad_decimals=True)
     return {"sheet": sheet.name, "warnings": warnings}, text
 
 
-def _choose(workbook: CalamineWorkbook, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
+def _choose(
+    workbook: CalamineWorkbook, wanted: str | None, has_merges: bool
+) -> tuple[CalamineSheet, list[str]]:
     names = workbook.sheet_names
-    load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
+    load = partial(workbook.get_sheet_by_name, load_merged_cells=has_merges)
     if wanted is not None:
         by_position = {str(position): name for position, name in enumerate(names, start=1)}
         name = wanted if wanted in names else by_position.get(wanted)
@@ -88,9 +96,32 @@ def _holds_numbers(sheet: CalamineSheet) -> bool:
     return sheet.height > 1 and max(counts) >= min(3, sheet.height / 2)
 
 
+def _rows(sheet: CalamineSheet, merges: list[Merge]) -> Iterator[list[Any]]:
+    """A cell that is merged down over rows of data has its value in each of them."""
+    if sheet.start is None:
+        return
+    starting: dict[int, list[tuple[int, int]]] = {}
+    for (top, left), (bottom, right) in merges:
+        if left == right and 0 <= (column := left - sheet.start[1]) < sheet.width:
+            starting.setdefault(top, []).append((column, bottom))
+    held: dict[int, tuple[Any, int]] = {}
+    rows: Iterator[Any] = sheet.iter_rows(preserve_errors=True)
+    for position, row in enumerate(rows):
+        for column, (value, bottom) in held.items():
+            if position <= bottom and row[column] == "":
+                row[column] = value
+        # A row with no number is a header, whose names must not reach the units.
+        if position in starting and any(type(cell) in (int, float) for cell in row):
+            held |= {column: (row[column], bottom) for column, bottom in starting[position]}
+        yield row
+
+
 class _SheetWriter:
-    def __init__(self, sheet: CalamineSheet, skip_rows: int, limits: Fields) -> None:
+    def __init__(
+        self, sheet: CalamineSheet, merges: list[Merge], skip_rows: int, limits: Fields
+    ) -> None:
         self.sheet = sheet
+        self.merges = merges
         self.skip_rows = skip_rows
         self.limits = limits
         self.saw_decimal_comma = False
@@ -100,11 +131,8 @@ class _SheetWriter:
         output = io.BytesIO()
         text = io.TextIOWrapper(output, "utf-8", newline="")
         writer = csv.writer(text, lineterminator="\n")
-        rows: Iterable[Any] = (
-            self.sheet.iter_rows(preserve_errors=True) if self.sheet.height else ()
-        )
         started = False
-        for row in islice(rows, self.skip_rows, None):
+        for row in islice(_rows(self.sheet, self.merges), self.skip_rows, None):
             cells = [self._text(cell, pad_decimals) for cell in row]
             started = started or any(cells)
             writer.writerow(cells if started else [])
