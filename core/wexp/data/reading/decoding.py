@@ -11,15 +11,15 @@ from wexp.errors import InputError
 # With a free choice, a short header above a page of digits is often taken for another script.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 _CHUNK = 1 << 20
-_EVIDENCE_BYTES = 1 << 16
 _BARE_RETURN = re.compile(rb"\r(?!\n)")
 
 
 def to_utf8(data: bytes, context: Context) -> bytes:
     """The text as UTF-8 without a byte-order mark, in which every line ends in LF or CRLF."""
     encoding = context.options.encoding
-    if encoding is None and (evidence := _evidence(data)):
-        encoding = _detect(evidence)
+    is_plain_ascii = data.isascii() and b"\0" not in data[:2]  # It is UTF-8 already.
+    if encoding is None and not is_plain_ascii:
+        encoding = _detect(data)
         if not encoding.startswith("utf"):
             context.warn(f"The text was read as {encoding}. If it looks wrong, set `encoding`.")
     context.applied["encoding"] = encoding or "utf-8"
@@ -42,27 +42,11 @@ def _has_bare_return(data: bytes) -> bool:
     return False
 
 
-def _evidence(data: bytes) -> bytes:
-    """The part of the whole file that says anything about its encoding: nothing, for ASCII."""
-    head = data[:4096]
-    if head.count(0) * 8 > len(head):
-        return head
-    lines: list[bytes] = []
-    size = start = 0
-    while start < len(data) and size < _EVIDENCE_BYTES:
-        end = data.find(b"\n", start + _CHUNK) + 1 or len(data)
-        chunk, start = data[start:end], end
-        if not chunk.isascii():
-            lines += [line for line in chunk.splitlines(keepends=True) if not line.isascii()]
-            size = sum(map(len, lines))
-    return b"".join(lines)
-
-
-def _detect(evidence: bytes) -> str:
+def _detect(data: bytes) -> str:
     import chardet
 
     encoding = chardet.detect(
-        evidence, include_encodings=_ENCODINGS, max_bytes=_CHUNK, no_match_encoding=None
+        data, include_encodings=_ENCODINGS, max_bytes=len(data), no_match_encoding=None
     )["encoding"]
     if encoding is None:
         raise InputError(

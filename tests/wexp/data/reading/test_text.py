@@ -135,7 +135,7 @@ def test_columns_read_together_as_they_do_alone():
     ("name", "encoding"),
     [
         ("温度", "gbk"),
-        ("Größe", "cp1252"),
+        ("Température", "cp1252"),
         ("T °C", "cp1252"),
         ("温度", "utf-8"),
         ("Größe", "utf-16"),
@@ -144,6 +144,12 @@ def test_columns_read_together_as_they_do_alone():
 )
 def test_encodings(name, encoding):
     assert read_table(LONG.replace("x", name).encode(encoding)).frame.columns == [name, "y"]
+
+
+def test_bytes_that_are_valid_in_two_encodings_get_a_warning_and_the_option_settles_them():
+    content = LONG.replace("x", "Größe").encode("cp1252")
+    assert "set `encoding`" in read_table(content).warnings[0]
+    assert read_table(content, encoding="cp1252").frame.columns == ["Größe", "y"]
 
 
 def test_the_only_accent_may_come_late():
