@@ -39,18 +39,26 @@ class Candidate:
 Pair = tuple[Recipe, Recipe]
 
 
-def choose_scaling(spec: Spec) -> ScalingSpec:
+def choose_scaling(spec: Spec, examples: Examples) -> ScalingSpec:
     if spec.network.initial_wexp is not None:  # Given weights presume the default scaling.
         return spec.scaling
     # A bounded output cannot reach standardised targets.
     targets = "zscore" if spec.network.output_activation in (None, "linear") else "minmax"
-    return spec.scaling.replace(
-        inputs=spec.scaling.inputs or "zscore", targets=spec.scaling.targets or targets
-    )
+    inputs = spec.scaling.inputs or ("robust" if _has_glitches(examples) else "zscore")
+    return ScalingSpec(inputs=inputs, targets=spec.scaling.targets or targets)
+
+
+def _has_glitches(examples: Examples) -> bool:
+    """Whether a few wild values would make up a column's deviation, and flatten the rest of it."""
+    rows, is_number = examples.train_rows, ~np.array(examples.encoding.is_indicator)
+    sample = np.sort(examples.x[rows[:: 1 + len(rows) // 500]][:, is_number], axis=0)
+    low, high = (ends[is_number] for ends in examples.encoding.ranges())
+    bulk = sample[-1 - len(sample) // 4] - sample[len(sample) // 4]
+    return bool(((high - low > 20 * math.sqrt(len(rows)) * bulk) & (bulk > 0)).any())
 
 
 def propose(spec: Spec, examples: Examples, scaling: Scaling, limits: Limits) -> list[Candidate]:
-    job = Latitude(spec, examples, limits)
+    job = Latitude(spec, examples, limits, _has_glitches(examples))
     if job.rows < (8 if job.is_regression else 20):  # Too few to tell noise from signal.
         pairs = [_close_fit(job)]
     elif job.is_regression:
@@ -153,7 +161,8 @@ def _adam(
     recipe = Recipe(
         "adam",
         hidden,
-        "tanh" if is_narrow else "relu",  # Too many of a few relu units die.
+        # Too many of a few relu units die, and relu passes a wild value on.
+        "tanh" if is_narrow or job.has_glitches else "relu",
         epochs,
         starts,
         {

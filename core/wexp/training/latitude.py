@@ -38,7 +38,8 @@ class Recipe:
 
 
 class Latitude:
-    def __init__(self, spec: Spec, examples: Examples, limits: Limits) -> None:
+    def __init__(self, spec: Spec, examples: Examples, limits: Limits, has_glitches: bool) -> None:
+        self.has_glitches = has_glitches
         self.spec, self.limits, self.is_regression = spec, limits, examples.task == "regression"
         self.rows = len(examples.train_rows)
         self.m: int = examples.x.shape[1]

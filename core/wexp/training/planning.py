@@ -31,7 +31,7 @@ def plan(
     """Raise `InputError` for all that can be known to be wrong without training."""
     examples = prepare(table, inherit(spec, warm_start) if warm_start else spec, limits)
     spec, is_auto = examples.spec, spec.optimizer == "auto"
-    methods = choose_scaling(spec) if is_auto else spec.scaling
+    methods = choose_scaling(spec, examples) if is_auto else spec.scaling
     inputs, targets = methods.inputs or "minmax", methods.targets or "minmax"
     scaling = fit_scaling(examples, inputs, targets)
     spec = spec.model_copy(update={"scaling": ScalingSpec(inputs=inputs, targets=targets)})

@@ -37,6 +37,15 @@ def test_it_does_not_fit_noise():
     assert model.metrics.mse_test < 1.05 * ((linear.predict(x[120:]) - y[120:]) ** 2).mean()
 
 
+@pytest.mark.parametrize("task", ["regression", "classification"])
+def test_a_few_wild_inputs_do_not_flatten_their_column(task):
+    x, y = wave(400)
+    x[[3, 50, 90, 170], 0] = 1e6
+    y = y if task == "regression" else y > 0
+    scores = wexp.train(table_of(x, y), split={"test_rows": list(range(250, 400))}).metrics.test
+    assert (scores.r2["y"] if task == "regression" else scores.accuracy) > 0.9
+
+
 def test_it_classifies_digits_better_than_scikit_learn():
     x, y = datasets.load_digits(return_X_y=True)
     model = wexp.train(table_of(x, y), task="classification")
