@@ -53,8 +53,8 @@ def _has_glitches(examples: Examples) -> bool:
     rows, is_number = examples.train_rows, ~np.array(examples.encoding.is_indicator)
     sample = np.sort(examples.x[rows[:: 1 + len(rows) // 500]][:, is_number], axis=0)
     low, high = (ends[is_number] for ends in examples.encoding.ranges())
-    bulk = sample[-1 - len(sample) // 4] - sample[len(sample) // 4]
-    return bool(((high - low > 20 * math.sqrt(len(rows)) * bulk) & (bulk > 0)).any())
+    bulk, middle = (sample[-1 - len(sample) // k] - sample[len(sample) // k] for k in (10, 4))
+    return bool(((high - low > 10 * math.sqrt(len(rows)) * bulk) & (middle > 0)).any())
 
 
 def propose(spec: Spec, examples: Examples, scaling: Scaling, limits: Limits) -> list[Candidate]:
