@@ -151,7 +151,7 @@ async def _read(
     """The file's rows, their number, and the reader's warnings."""
     content, encoding = upload.content, model.encoding
     small = content if isinstance(content, bytes) and len(content) <= SMALL_BYTES else b""
-    takes_floats = options is None and not any(encoding.is_indicator)
+    takes_floats = not (options or encoding.missing or any(encoding.is_indicator))
     if takes_floats and (matrix := read_floats(small, encoding.columns)) is not None:
         return matrix, len(matrix), []
     read = partial(model.read, content, options, filename=upload.filename, limits=service.limits)

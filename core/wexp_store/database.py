@@ -93,6 +93,9 @@ def _url_of(settings: Settings) -> URL:
             settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             with suppress(FileExistsError):
                 settings.sqlite_file.touch(0o600, exist_ok=False)
+            # A restored copy may be readable by all. Another owner's file is that owner's affair.
+            with suppress(PermissionError):
+                settings.sqlite_file.chmod(0o600)
         except OSError as error:
             raise InputError(
                 f"Cannot keep data in {settings.data_dir}: {error.strerror}."

@@ -63,6 +63,10 @@ def test_sqlite_is_durable_private_and_indifferent_to_the_folders_name(tmp_path)
         assert path.stat().st_mode & 0o077 == 0
     assert (folder / "wexp.db").stat().st_size > 0
 
+    (folder / "wexp.db").chmod(0o644)  # As a restored backup may be.
+    Database(Settings(data_dir=folder)).close()
+    assert (folder / "wexp.db").stat().st_mode & 0o077 == 0
+
 
 def test_a_database_that_is_down_is_reported_without_its_password():
     url = f"postgres://wexp:hunter2@127.0.0.1:{free_port()}/wexp"

@@ -1,10 +1,11 @@
 """Training jobs."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from time import monotonic
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import structlog
 from fastapi import Body, Request, Response
@@ -22,12 +23,14 @@ from wexp_api.routers.models import load_model
 from wexp_api.routing import After, IdempotencyKey, Limit, Page, Reply, Wait, make_router
 from wexp_api.service import CurrentService, Service
 from wexp_store import jobs
+from wexp_store.database import Database
 from wexp_store.errors import NotFoundError, UnavailableError
 from wexp_store.idempotency import Idempotency
 from wexp_store.settings import Settings
 
 router = make_router("/jobs", "Jobs")
 log = structlog.get_logger()
+Made = TypeVar("Made")
 
 _EXAMPLES = examples(
     xor={"dataset": XOR, "name": "xor"},
@@ -91,14 +94,8 @@ async def create_job(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Check a job and queue it. Only `dataset` is required."""
-    content = await request.body()
-    idempotency = Idempotency.of(idempotency_key, content) if idempotency_key else None
-    job = None
-    if idempotency is not None:
-        job = await service.run(lambda: jobs.replay(service.database, idempotency))
-    if job is None:
-        size = await size_of(service, body.dataset, content)
-        job = await service.run(lambda: _submit(service, body, idempotency), size)
+    submit = partial(_submit, service, body)
+    job = await submit_once(service, request, body.dataset, idempotency_key, jobs.replay, submit)
     response.headers["location"] = f"/jobs/{job.id}"
     if wait:
         # The job is accepted whatever happens next, and the client needs its id.
@@ -159,6 +156,23 @@ async def stop_job(service: CurrentService, id: str, wait: Wait = 0) -> Job:
 def delete_job(service: CurrentService, id: str) -> None:
     """A job that has not ended is cancelled too. Its model, if any, stays."""
     jobs.delete(service.database, id)
+
+
+async def submit_once(
+    service: Service,
+    request: Request,
+    dataset: DatasetSource,
+    key: str | None,
+    replay: Callable[[Database, Idempotency], Made | None],
+    submit: Callable[[Idempotency | None], Made],
+) -> Made:
+    """What this same request made before, or else what `submit` makes now."""
+    content = await request.body()
+    idempotency = Idempotency.of(key, content) if key else None
+    if idempotency and (made := await service.run(partial(replay, service.database, idempotency))):
+        return made
+    size = await size_of(service, dataset, content)
+    return await service.run(partial(submit, idempotency), size)
 
 
 def refuse_too_long(spec: Spec, settings: Settings) -> None:

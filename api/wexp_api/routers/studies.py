@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Any
 
 import structlog
@@ -15,9 +16,9 @@ from wexp.studies.result import Metric, Settings, StudyResult
 from wexp.studies.spec import StudySpec
 from wexp.studies.summary import summarise
 from wexp_api.openapi import examples
-from wexp_api.routers.datasets import DatasetSource, load_table, size_of, to_store
+from wexp_api.routers.datasets import DatasetSource, load_table, to_store
 from wexp_api.routers.explanations import IMAGE, image, in_turn
-from wexp_api.routers.jobs import Job, refuse_too_long
+from wexp_api.routers.jobs import Job, refuse_too_long, submit_once
 from wexp_api.routing import After, IdempotencyKey, Limit, Page, Reply, Wait, make_router
 from wexp_api.service import CurrentService, Service
 from wexp_store import jobs, models, studies
@@ -102,14 +103,10 @@ async def create_study(
     idempotency_key: IdempotencyKey = None,
 ) -> Study:
     """Check a study and queue its runs, behind any lone job."""
-    content = await request.body()
-    idempotency = Idempotency.of(idempotency_key, content) if idempotency_key else None
-    study = None
-    if idempotency:
-        study = await service.run(lambda: studies.replay(service.database, idempotency))
-    if study is None:
-        size = await size_of(service, body.dataset, content)
-        study = await service.run(lambda: _submit(service, body, idempotency), size)
+    submit = partial(_submit, service, body)
+    study = await submit_once(
+        service, request, body.dataset, idempotency_key, studies.replay, submit
+    )
     response.headers["location"] = f"/studies/{study.id}"
     # The study is accepted whatever happens next, and the client needs its id.
     with suppress(UnavailableError, NotFoundError):
