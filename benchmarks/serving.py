@@ -1,7 +1,9 @@
 """POST /predict against other servers, measured with wrk. It needs Linux and two cores.
 
 throughput  Each server in turn on one core, and wrk on another.
-latency     The 99th percentile for one row, idle and while every worker trains.
+latency     The 99th percentile for one row, idle and while every worker trains. Once over the
+            requests made, and once by wrk, which also counts those that a stall kept it from
+            making. "Stolen" is the time for which a virtual machine's host withheld its cores.
 memory      The API's resident memory over a million requests (about a minute more).
 """
 
@@ -13,18 +15,23 @@ import re
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
+from time import perf_counter
+from urllib.parse import urlsplit
 
 import httpx
 import numpy as np
 import polars as pl
+import psutil
 
 from benchmarks.serving_peers import MLSERVER_RUNTIME, fit, make_rows
 from tests.support.processes import eventually, free_port
 from tests.support.service import Service
+from wexp_store.settings import Settings
 
 ARROW = "application/vnd.apache.arrow.stream"
 CORES = sorted(os.sched_getaffinity(0))
@@ -59,6 +66,19 @@ class Call:
         if self.media_type == ARROW:
             return pl.read_ipc_stream(reply.content).to_series().to_numpy()
         return reply.json().get("predictions") or reply.json()["outputs"][0]["data"]
+
+    def one_by_one(self, seconds):
+        """Each request's time in microseconds."""
+        address, times = urlsplit(self.url), []
+        headers, end = {"content-type": self.media_type}, perf_counter() + seconds
+        with closing(HTTPConnection(address.netloc)) as connection:
+            while (start := perf_counter()) < end:
+                connection.request("POST", address.path, self.body, headers)
+                reply = connection.getresponse()
+                reply.read()
+                times.append((perf_counter() - start) * 1e6)
+                assert reply.status == 200
+        return times
 
     def load(self, folder, seconds, connections=16):
         """The number of requests, the rate, and the 99th percentile in microseconds."""
@@ -202,22 +222,55 @@ def spread(ratios):
 
 def latency(folder, pipeline, arguments):
     with wexp(folder, pipeline, workers=len(CORES)) as service:
-        client, call = service.client, json_call(f"{service.url}/predict", make_rows(1))
+        call = json_call(f"{service.url}/predict", make_rows(1))
         table = pl.DataFrame(make_rows(20_000), INPUTS).write_csv()
-        dataset = client.post("/datasets", content=table).json()["id"]
-        job = {"dataset": dataset, "optimizer": "pso", "stop": {"max_iterations": 10**9}}
+        dataset = service.client.post("/datasets", content=table).json()["id"]
         call.predictions()
-        idle, busy = [], []
+        states = {
+            "idle": nullcontext,
+            f"{len(CORES)} workers train": lambda: training(service.client, dataset),
+            f"{len(CORES)} empty loops spin": spinning,
+        }
+        found = {name: [] for name in states}
         for _ in range(arguments.rounds):
-            idle.append(call.load(folder, arguments.seconds, connections=1)[2])
-            paths = [client.post("/jobs", json=job).headers["location"] for _ in CORES]
-            for path in paths:
-                eventually(lambda path=path: client.get(path).json()["progress"], "training")
-            busy.append(call.load(folder, arguments.seconds, connections=1)[2])
-            for path in paths:
-                assert client.post(f"{path}/stop?wait=60").json()["status"] == "succeeded"
-    print(f"\n99th percentile: {median(idle):.0f} µs idle, {median(busy):.0f} µs while ", end="")
-    print(f"{len(CORES)} workers train: {spread(np.divide(busy, idle))}")
+            for name, state in states.items():
+                with state():
+                    psutil.cpu_times_percent()
+                    each = np.percentile(call.one_by_one(arguments.seconds), 99)
+                    corrected = call.load(folder, arguments.seconds, connections=1)[2]
+                    found[name].append((each, corrected, psutil.cpu_times_percent().steal))
+    print(f"\n{'99th percentile':22}{'of requests':>36}{'of wrk':>36}{'stolen':>8}")
+    idle = np.transpose(found["idle"])
+    for name, rounds in found.items():
+        *percentiles, stolen = np.transpose(rounds)
+        cells = [
+            f"{median(own):,.0f} µs, {spread(own / base)}"
+            for own, base in zip(percentiles, idle[:2], strict=True)
+        ]
+        print(f"{name:22}{cells[0]:>36}{cells[1]:>36}{stolen.mean():7.1f}%")
+
+
+@contextmanager
+def training(client, dataset):
+    job = {"dataset": dataset, "optimizer": "pso", "stop": {"max_iterations": 10**9}}
+    paths = [client.post("/jobs", json=job).headers["location"] for _ in CORES]
+    for path in paths:
+        eventually(lambda path=path: client.get(path).json()["progress"], "training")
+    yield
+    for path in paths:
+        assert client.post(f"{path}/stop?wait=60").json()["status"] == "succeeded"
+
+
+@contextmanager
+def spinning():
+    """What this machine does to /predict when its cores are busy with nothing of ours."""
+    program = f"import os\nos.nice({Settings().worker_niceness})\nprint()\nwhile True: pass"
+    with ExitStack() as stack:
+        for _ in CORES:
+            loop = subprocess.Popen([sys.executable, "-uc", program], stdout=subprocess.PIPE)
+            stack.callback(stack.enter_context(loop).kill)
+            loop.stdout.readline()
+        yield
 
 
 def memory(folder, pipeline, arguments):
