@@ -105,11 +105,11 @@ def iris():
     print("median loss over 10 seeds:", *(f"{k} {v:.4f};" for k, v in medians.items()), "\n")
 
 
-def shapes():
-    for name in PEERS:
+def shapes(methods, count):
+    for name in methods:
         print(f"{name}: {SIZE} members, and the losses reached: ours, the peer's")
         ratios = []
-        for rows, S in SHAPES:
+        for rows, S in SHAPES[:count]:
             network, x, y = problem(rows, S)
             table, iterations = (
                 wexp.read_table(np.hstack([x, y])),
@@ -127,9 +127,14 @@ def shapes():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["iris", "shapes"])
-    only = parser.parse_args().only
+    parser.add_argument("--methods", choices=PEERS, nargs="+", default=list(PEERS))
+    parser.add_argument(
+        "--shapes", type=int, default=len(SHAPES), help="run only the first so many"
+    )
+    arguments = parser.parse_args()
     logging.disable()
     with np.errstate(over="ignore"):
-        for part in (iris, shapes):
-            if only in (None, part.__name__):
-                part()
+        if arguments.only != "shapes":
+            iris()
+        if arguments.only != "iris":
+            shapes(arguments.methods, arguments.shapes)

@@ -26,7 +26,7 @@ def seconds_of(call, calls=1):
     return (time.perf_counter() - began) / calls
 
 
-def race(contenders, rounds=5, at_least=0.05):
+def race(contenders, rounds=5, at_least=0.15):
     """Seconds a call for each contender in each round. They take turns, after a warm-up.
 
     A set-up over five times slower than the best of its library (the name up to the first comma)
@@ -42,7 +42,7 @@ def race(contenders, rounds=5, at_least=0.05):
             times[name] = []
     for _ in range(rounds):
         for name, found in times.items():
-            time.sleep(0.01)  # Lets the last contender's threads stop spinning.
+            time.sleep(0.15)  # Lets the last contender's threads stop spinning.
             found.append(seconds_of(contenders[name], max(1, int(at_least / first[name]))))
     return times
 
