@@ -8,6 +8,7 @@ import ctypes
 import statistics
 import subprocess
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -135,7 +136,7 @@ def adam():
     for rows, S in SHAPES:
         for size in (size for size in (64, 256) if size <= rows):
             network, x, y = problem(rows // size * size, S, "relu")
-            start = network.random_wexp(np.random.default_rng(0), 1, "lecun")[0]
+            start = replace(network, start="lecun").random_wexp(np.random.default_rng(0), 1)[0]
             state, ours = stepper(
                 "adam", network, x, y, start, learning_rate=1e-3, batch_size=size, shuffle=False
             )

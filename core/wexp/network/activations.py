@@ -5,7 +5,7 @@ from typing import get_args
 
 from wexp.network.jit import inlined
 from wexp.network.layout import Activation
-from wexp.network.simd import Vector, fma, is_single, low_bits_as_exponent, where_less
+from wexp.network.simd import Vector, everywhere, fma, is_single, low_bits_as_exponent, where_less
 
 ACTIVATION_CODES = {name: code for code, name in enumerate(get_args(Activation))}
 SIGMOID, BIPOLAR_SIGMOID, TANH, RELU, LINEAR, SOFTMAX = ACTIVATION_CODES.values()
@@ -20,8 +20,8 @@ def _pade(order: int) -> tuple[float, ...]:
     return tuple(term / terms[-1] for term in terms)
 
 
-# Relative errors for |f| ≤ ½: 6e-9 and 9e-16.
-_SINGLE, _DOUBLE = _pade(3), _pade(5)
+# Relative errors for |f| ≤ ½: 4e-7 and 9e-16. The first P is fitted for the least largest error.
+_SINGLE, _DOUBLE = (25.03898109, 8.677795637), _pade(5)
 _LOG2_E = math.log2(math.e)
 
 
@@ -48,11 +48,10 @@ def exp_ratio(x: Vector, rate: float) -> tuple[Vector, Vector]:
     x = clip(x, reach / abs(rate))
     rounded = fma(x, rate * _LOG2_E, magic)
     f = fma(x, rate * _LOG2_E, magic - rounded)
-    square = f * f
     if is_single(x):
-        even = square * _SINGLE[2] + _SINGLE[0]
-        odd = square + _SINGLE[1]
+        even, odd = fma(f, f, _SINGLE[0]), everywhere(f, _SINGLE[1])
     else:
+        square = f * f
         even = (square * _DOUBLE[4] + _DOUBLE[2]) * square + _DOUBLE[0]
         odd = (square + _DOUBLE[3]) * square + _DOUBLE[1]
     return fma(f, odd, even) * low_bits_as_exponent(rounded), fma(f * -1.0, odd, even)

@@ -4,6 +4,8 @@ They are a hash of a counter (Wellons's lowbias32), keyed from the run's generat
 and so is ten times as fast as the generator itself. Sixteen bits are ample for a coefficient.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,3 +37,29 @@ def fill(words: Words, keys: Keys, index: int) -> None:
 def unit(draw: np.uint16) -> np.float32:
     """A draw as a uniform number in (0, 1)."""
     return np.float32(draw) * np.float32(2.0**-16) + np.float32(2.0**-17)
+
+
+@inlined
+def uniform(stream: Keys) -> float:
+    """The next number in (0, 1) of a stream, whose one entry is its state (SplitMix64)."""
+    word = np.uint64
+    stream[0] += word(0x9E3779B97F4A7C15)
+    x = (stream[0] ^ (stream[0] >> word(30))) * word(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> word(27))) * word(0x94D049BB133111EB)
+    return float((np.int64((x ^ (x >> word(31))) >> word(12)) + 0.5) * 2.0**-52)
+
+
+@inlined
+def below(stream: Keys, count: int) -> int:
+    """A uniform whole number from 0 up to `count`."""
+    return int(uniform(stream) * count)
+
+
+@inlined
+def gaussian(stream: Keys) -> float:
+    """A standard normal number, by Marsaglia's polar method."""
+    while True:
+        u, v = 2 * uniform(stream) - 1, 2 * uniform(stream) - 1
+        square = u * u + v * v
+        if square < 1:
+            return u * math.sqrt(-2 * math.log(square) / square)

@@ -1,10 +1,10 @@
-"""The objective's entry points. Each covers a block of strips, in float32 or float64.
+"""The objective's sums over rows, in float32 or float64, as tasks for a `Summation`.
 
-`x` and `targets` have the shape (strips, features + 1, lanes). Each kernel adds to its output.
+`x` and `targets` have the shape (strips, features + 1, lanes). Each task leaves the sum over one
+block of strips, between two `edges`, in a row of `parts`. Workspaces have a row for each seat.
 """
 
 from wexp.arrays import Floats, Indices, Reals
-from wexp.network.jit import kernel
 from wexp.network.losses import backpropagate, score, through_outputs
 from wexp.network.passes import (
     FIRST_WEIGHT,
@@ -19,37 +19,63 @@ from wexp.network.passes import (
 )
 from wexp.network.products import correlate
 from wexp.network.simd import address, lanes, load, store, variable, zeros
+from wexp.network.tasks import task
 
 # Longer tiles spread the cost of summing across lanes, which JᵀJ pays for each of its entries.
 JACOBIAN_STRIPS = 16
 
 
-@kernel
-def add_population_loss(
-    losses: Floats,
+@task
+def population_loss(
+    index: int,
+    seat: int,
+    parts: Floats,
+    edges: Indices,
+    groups: Indices,
+    so_far: Floats,
+    bounds: Floats,
     population: Reals,
+    decay: Floats,
     layers: Indices,
     loss: int,
     x: Reals,
     targets: Reals,
+    tile_strips: int,
+    running: Floats,
     values: Reals,
 ) -> None:
-    """The loss of every Wexp in `population`. A tile of rows stays in cache for all of them."""
-    n, kind = layers[-1, NEURONS], layers[-1, KIND]
-    first = 0
-    while first < len(x):
-        strips = min(TILE_STRIPS, len(x) - first)
-        rows, wanted = address(x[first]), address(targets[first])
-        for member in range(len(population)):
-            outputs = forward(address(population[member]), layers, rows, strips, address(values))
-            losses[member] += score(outputs, wanted, n, strips, kind, loss)
+    """The losses of one group of members. A tile of rows stays in cache for all of them.
+
+    No row lowers a loss, so a member is dropped once its sum has reached its bound.
+    """
+    block, group = divmod(index, len(groups) - 1)
+    n, kind, sums = layers[-1, NEURONS], layers[-1, KIND], running[seat]
+    members = range(groups[group], groups[group + 1])
+    for member in members:
+        penalty = 0.0
+        for d in range(0 if block else len(decay)):
+            penalty += decay[d] * population[member, d] * population[member, d]
+        sums[member] = penalty / 2
+    first = edges[block]
+    while first < edges[block + 1]:
+        strips = min(tile_strips, edges[block + 1] - first)
+        rows, wanted, space = address(x[first]), address(targets[first]), address(values[seat])
+        for member in members:
+            if so_far[member] + sums[member] < bounds[member]:
+                outputs = forward(address(population[member]), layers, rows, strips, space)
+                sums[member] += score(outputs, wanted, n, strips, kind, loss)
         first += strips
+    for member in members:
+        parts[block % len(parts), member] = sums[member]
 
 
-@kernel
-def add_loss_and_gradient(
-    out: Reals,
-    wexp: Reals,
+@task
+def loss_and_gradient(
+    block: int,
+    seat: int,
+    parts: Floats,
+    edges: Indices,
+    wexp: Floats,
     layers: Indices,
     loss: int,
     x: Reals,
@@ -57,21 +83,26 @@ def add_loss_and_gradient(
     values: Reals,
     deltas: Reals,
 ) -> None:
-    """The gradient in `out[:-1]` and the loss in `out[-1]`."""
-    first = 0
-    while first < len(x):
-        strips = min(TILE_STRIPS, len(x) - first)
+    """The gradient, and the loss in the entry after it."""
+    out, first = parts[block % len(parts)], edges[block]
+    workspaces = address(values[seat]), address(deltas[seat])
+    for d in range(len(out)):
+        out[d] = 0
+    while first < edges[block + 1]:
+        strips = min(TILE_STRIPS, edges[block + 1] - first)
         rows, wanted = address(x[first]), address(targets[first])
-        workspaces = address(values), address(deltas)
-        out[-1] += backpropagate(
+        out[len(wexp)] += backpropagate(
             address(wexp), layers, loss, rows, wanted, strips, *workspaces, address(out)
         )
         first += strips
 
 
-@kernel
-def add_normal_equations(
-    out: Reals,
+@task
+def normal_equations(
+    block: int,
+    seat: int,
+    parts: Reals,
+    edges: Indices,
     wexp: Reals,
     layers: Indices,
     x: Reals,
@@ -81,12 +112,15 @@ def add_normal_equations(
     jacobian_space: Reals,
 ) -> None:
     """The lower triangle of [J e]ᵀ[J e], with e = output − target. J exists one tile at a time."""
-    values, deltas, jacobian = address(value_space), address(delta_space), address(jacobian_space)
-    last, size, width = len(layers) - 1, len(out), lanes(values)
+    values, deltas = address(value_space[seat]), address(delta_space[seat])
+    jacobian, out = address(jacobian_space[seat]), parts[block % len(parts)]
+    last, size, width = len(layers) - 1, len(wexp) + 1, lanes(values)
     n, kind, stride = layers[last, NEURONS], layers[last, KIND], size * width
-    first = 0
-    while first < len(x):
-        strips = min(JACOBIAN_STRIPS, len(x) - first)
+    for k in range(len(out)):
+        out[k] = 0
+    first = edges[block]
+    while first < edges[block + 1]:
+        strips = min(JACOBIAN_STRIPS, edges[block + 1] - first)
         outputs = forward(address(wexp), layers, address(x[first]), strips, values)
         activate(outputs, n, strips, kind)
         for output in range(n):

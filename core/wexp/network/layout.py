@@ -35,10 +35,11 @@ def pack(layers: Iterable[Layer]) -> Floats:
 
 @dataclass(frozen=True)
 class Network:
-    """A structure `S`, with one activation for each layer after the input."""
+    """A structure `S`, with one activation for each layer after the input, and a start rule."""
 
     S: tuple[int, ...]
     activations: tuple[Activation, ...]
+    start: StartRule = "fan_in"
 
     @cached_property
     def D(self) -> int:
@@ -68,11 +69,9 @@ class Network:
             thresholds[:] = 0
         return flags
 
-    def random_wexp(
-        self, rng: np.random.Generator, count: int, rule: StartRule = "fan_in"
-    ) -> Floats:
+    def random_wexp(self, rng: np.random.Generator, count: int) -> Floats:
         """`count` starts, uniform in ±2.4/F or ±√(3/F), with F a neuron's number of inputs."""
-        reach = 2.4 / self.fan_in if rule == "fan_in" else np.sqrt(3 / self.fan_in)
+        reach = 2.4 / self.fan_in if self.start == "fan_in" else np.sqrt(3 / self.fan_in)
         return rng.uniform(-1, 1, (count, self.D)) * reach
 
     def merged_structure(self, members: int) -> tuple[int, ...]:

@@ -1,22 +1,11 @@
-"""Gathering a mini-batch into a tile, in float32."""
+"""What a mini-batch needs in its tile besides its rows, in float32."""
 
-from wexp.arrays import Reals
 from wexp.network.jit import routine
-from wexp.network.simd import Pointer, address, load, store
+from wexp.network.simd import Pointer, load, store
 
 LANES = 16
 # Fresh Gaussians would cost more than the pass itself, so each strip reads a stretch of a pool.
 NOISE_STARTS = 4096
-
-
-@routine
-def gather(tile: Pointer, rows: Reals, features: int, picked: Pointer, count: int) -> None:
-    """Copy the first `features` of each picked row into strips."""
-    for k in range(count):
-        row = address(rows[picked[k]])
-        cell = tile + (k // LANES * (features + 1) * LANES + k % LANES)
-        for i in range(features):
-            cell[i * LANES] = row[i]
 
 
 @routine

@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +11,9 @@ from wexp.network.layout import Loss, Network
 from wexp.network.losses import LOSS_CODES
 from wexp.network.passes import TILE_STRIPS, count_features, layer_table
 from wexp.network.rows import Rows
-from wexp.network.threads import cut, spread
-from wexp.network.workspace import Precision, Workspace, allocate
+from wexp.network.summation import Summation
+from wexp.network.threads import CORES
+from wexp.network.workspace import Precision, allocate_rows, allocate_seats
 
 # The cost of a gradient, in evaluations: one pass forward and two products back.
 GRADIENT_EVALUATIONS = 3
@@ -48,50 +47,30 @@ class Objective:
         self.decay = weight_decay * network.is_weight
         self.is_plain_sse = loss == "sse" and not weight_decay
         self.work = rows.count * forward_work(network)
+        self._features = count_features(network)
         # By arithmetic: a pass forward, one back for each output, and JᵀJ's triangle.
         self.jacobian_evaluations = 1 + rows.n * (2 + network.D // 2)
         self.poll: Callable[[], object] = lambda: None
-        self._layouts: dict[tuple[object, ...], tuple[list[slice], Workspace]] = {}
-
-    @cached_property
-    def swarm_arguments(self) -> tuple[Any, ...]:
-        """The last arguments of `add_population_loss` in float32, for a kernel that calls it."""
-        values = allocate(TILE_STRIPS * count_features(self.network), np.float32)
-        return self.layers, self.loss_code, *self.rows.strips(np.float32), values
+        self._sums: dict[tuple[object, ...], tuple[Summation, Reals]] = {}
 
     def penalty(self, wexp: Reals) -> float:
         """½λΣw²."""
-        return float(self._penalties(wexp)) if self.weight_decay else 0.0
+        return float((self.decay * wexp * wexp).sum()) / 2 if self.weight_decay else 0.0
 
     def losses(self, population: Reals) -> Floats:
         """The loss of each row of `population`, computed in its precision and summed in float64."""
-        losses = self._data_losses(population, self.loss_code)
-        if self.weight_decay:
-            losses += self._penalties(population)
-        return np.fmin(losses, math.inf, out=losses)
+        return np.fmin(self._sum(self.scoring, population), math.inf)
 
     def loss(self, wexp: Floats) -> float:
         return float(self.losses(wexp[np.newaxis])[0])
 
     def squared_error(self, wexp: Floats) -> float:
         """Σδ², whatever the loss."""
-        return 2 * float(self._data_losses(wexp[np.newaxis], LOSS_CODES["sse"])[0])
+        return 2 * float(self._sum(self._plain_scoring, wexp[np.newaxis])[0])
 
     def loss_and_gradient(self, wexp: Floats) -> tuple[float, Floats]:
-        D = self.network.D
-        x, y = self.rows.strips(np.float64)
-        work = GRADIENT_EVALUATIONS * self.work
-        blocks, workspace = self._layout(np.float64, work, D, TILE_STRIPS, 2)
-
-        def task(block: slice) -> Floats:
-            out = np.zeros(D + 1)
-            kernels.add_loss_and_gradient(
-                out, wexp, self.layers, self.loss_code, x[block], y[block], *workspace.buffers
-            )
-            return out
-
-        sums = self._sum(task, blocks)
-        loss, gradient = float(sums[-1]), sums[:-1]
+        sums = self._sum(self._gradient, wexp)
+        loss, gradient = float(sums[-1]), sums[:-1].copy()
         if self.weight_decay:
             loss += self.penalty(wexp)
             gradient += self.decay * wexp
@@ -100,62 +79,71 @@ class Objective:
         return (loss if math.isfinite(loss) else math.inf), gradient
 
     def normal_equations(self, wexp: Floats, dtype: Precision) -> tuple[Floats, Floats]:
-        """JᵀJ (its lower triangle) and Jᵀe of the squared error alone, formed in `dtype`."""
-        size = self.network.D + 1
-        x, y = self.rows.strips(dtype)
-        work = self.rows.count * self.rows.n * size * size // 2
-        strips, weights = kernels.JACOBIAN_STRIPS, wexp.astype(dtype)
-        blocks, workspace = self._layout(dtype, work, size * size, strips, 2, size)
+        """JᵀJ (its lower triangle) and Jᵀe of the squared error alone, formed in `dtype`.
 
-        def task(block: slice) -> Floats:
-            out = np.zeros((size, size), dtype)
-            kernels.add_normal_equations(
-                out, weights, self.layers, x[block], y[block], *workspace.buffers
-            )
-            return out.astype(np.float64, copy=False)
-
-        sums = self._sum(task, blocks)
+        The next call overwrites them.
+        """
+        sums = self._sum(self._normal_equations, wexp.astype(dtype)).reshape(len(wexp) + 1, -1)
         curvature, gradient = sums[:-1, :-1], sums[-1, :-1]
         if self.is_masked:
             sums[:, :-1] *= self.mask
             curvature *= self.mask[:, np.newaxis]
         return curvature, gradient
 
-    def _penalties(self, population: Reals) -> Floats:
-        return np.asarray((self.decay * population * population).sum(axis=-1) / 2)
+    def scoring(
+        self, population: Reals, bounds: Floats | None = None, is_plain: bool = False
+    ) -> Summation:
+        """The losses of whatever `population` holds when the result is run.
 
-    def _data_losses(self, population: Reals, loss_code: int) -> Floats:
-        dtype, count = population.dtype.type, len(population)
+        A loss that is not below its entry of `bounds` comes out as some value that is not below it.
+        """
+        dtype, count, features = population.dtype.type, len(population), self._features
         x, y = self.rows.strips(dtype)
-        blocks, workspace = self._layout(dtype, count * self.work, 0, TILE_STRIPS, 1)
+        summation = Summation(x, count * self.work, count, np.float64, members=count)
+        # Narrow networks take longer tiles, as long as those fit the first-level cache.
+        fitting = 512 // (features + x.shape[1] + y.shape[1]) // 4 * 4
+        strips = max(TILE_STRIPS, min(2 * TILE_STRIPS, fitting))
+        return summation.of(
+            kernels.population_loss,
+            summation.groups,
+            summation.total,
+            np.full(count, math.inf) if bounds is None else bounds,
+            population,
+            self.decay if self.weight_decay and not is_plain else np.empty(0),
+            self.layers,
+            LOSS_CODES["sse"] if is_plain else self.loss_code,
+            x,
+            y,
+            strips,
+            allocate_rows(CORES, count, np.float64),
+            allocate_seats(strips * features, dtype),
+        )
 
-        def task(block: slice) -> Floats:
-            out = np.zeros(count)
-            kernels.add_population_loss(
-                out, population, self.layers, loss_code, x[block], y[block], *workspace.buffers
-            )
-            return out
+    def _plain_scoring(self, population: Reals) -> Summation:
+        return self.scoring(population, is_plain=True)
 
-        return self._sum(task, blocks)
+    def _gradient(self, wexp: Reals) -> Summation:
+        x, y = self.rows.strips(np.float64)
+        spaces = (allocate_seats(TILE_STRIPS * self._features, np.float64) for _ in range(2))
+        summation = Summation(x, GRADIENT_EVALUATIONS * self.work, len(wexp) + 1, np.float64)
+        task = kernels.loss_and_gradient
+        return summation.of(task, wexp, self.layers, self.loss_code, x, y, *spaces)
 
-    def _layout(
-        self, dtype: Precision, work: int, result_size: int, strips: int, tiles: int, *extra: int
-    ) -> tuple[list[slice], Workspace]:
-        """Blocks of strips for a kernel, and its `tiles` network-sized and `extra` buffers."""
-        key = (dtype, work, tiles, extra)
-        if key not in self._layouts:
-            x = self.rows.strips(dtype)[0]
-            blocks = cut(len(x), work * x.itemsize / 4, overhead=40 * result_size)
-            features = [count_features(self.network)] * tiles + list(extra)
-            self._layouts[key] = blocks, Workspace(dtype, *(strips * f for f in features))
-        return self._layouts[key]
+    def _normal_equations(self, wexp: Reals) -> Summation:
+        dtype, size = wexp.dtype.type, len(wexp) + 1
+        x, y = self.rows.strips(dtype)
+        widths = self._features, self._features, size
+        spaces = (allocate_seats(kernels.JACOBIAN_STRIPS * width, dtype) for width in widths)
+        work = self.rows.n * (2 * self.work + self.rows.count * size * size // 2)
+        summation = Summation(x, work, size * size, dtype)
+        return summation.of(kernels.normal_equations, wexp, self.layers, x, y, *spaces)
 
-    def _sum(self, task: Callable[[slice], Floats], blocks: list[slice]) -> Floats:
-        if len(blocks) == 1:
-            return task(blocks[0])
-        parts = spread(task, blocks)
-        sums = next(parts)
-        for part in parts:
-            sums += part
-            self.poll()
-        return sums
+    def _sum(self, prepare: Callable[[Reals], Summation], weights: Reals) -> Floats:
+        """Run a summation, which is prepared once for each type and shape of `weights`."""
+        key = prepare.__name__, weights.dtype, weights.shape
+        if key not in self._sums:
+            place = np.empty(weights.shape, weights.dtype)
+            self._sums[key] = prepare(place), place
+        summation, place = self._sums[key]
+        place[...] = weights
+        return summation.run(self.poll)

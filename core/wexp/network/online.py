@@ -27,7 +27,7 @@ from wexp.network.simd import (
     zeros,
     zeros_half,
 )
-from wexp.network.workspace import allocate
+from wexp.network.workspace import allocate, allocate_rows
 
 GROUP = 4
 # The rows of `parameters` and of `features`.
@@ -49,15 +49,12 @@ class OnlineLayout:
             weight += depth * round_up(neurons, GROUP)
             feature += round_up(neurons + 1, GROUP)
         self.positions = np.concatenate(positions, axis=None)
-        self.parameters, self.features = _aligned_rows(weight), _aligned_rows(feature)
+        self.parameters = allocate_rows(4, weight, np.float64)
+        self.features = allocate_rows(4, feature, np.float64)
         for first, end in ends:
             self.features[_IS_NEURON, first:end] = 1
             self.features[[_VALUES, _PADDING], end] = -1
         self.strips = allocate(3 * (network.S[-1] + 1), np.float64)
-
-
-def _aligned_rows(length: int) -> Reals:
-    return allocate(length // 2, np.float64)[: 4 * length].reshape(4, length)
 
 
 @inlined

@@ -84,10 +84,10 @@ def forward(wexp: Pointer, layers: Indices, x: Pointer, strips: int, values: Poi
     """Fill the workspace `values`, and return the last layer's tile, not yet activated."""
     width = lanes(x)
     for layer in range(len(layers)):
-        depth, neurons = layers[layer, INPUTS] + 1, layers[layer, NEURONS]
-        weights = wexp + layers[layer, FIRST_WEIGHT]
-        tile = tile_of(values, layers, layer, strips)
-        combine(tile, neurons, weights, depth, variable(1), x, depth, depth * width, strips)
+        inputs, neurons = layers[layer, INPUTS], layers[layer, NEURONS]
+        weights = wexp + layers[layer, FIRST_WEIGHT], inputs + 1, variable(1)
+        tile, stride = tile_of(values, layers, layer, strips), (inputs + 1) * width
+        combine(tile, neurons, *weights, x, inputs, stride, strips, variable(True))
         if layer + 1 < len(layers):
             activate(tile, neurons, strips, layers[layer, KIND])
         x = tile
@@ -101,13 +101,14 @@ def backward(wexp: Pointer, layers: Indices, strips: int, values: Pointer, delta
     layer = len(layers) - 1
     while layer > 0:
         inputs, neurons = layers[layer, INPUTS], layers[layer, NEURONS]
-        weights, kind = wexp + layers[layer, FIRST_WEIGHT], layers[layer - 1, KIND]
+        weights = wexp + layers[layer, FIRST_WEIGHT], variable(1), inputs + 1
+        kind = layers[layer - 1, KIND]
         above, stride = tile_of(deltas, layers, layer, strips), (neurons + 1) * width
         below, y = (
             tile_of(deltas, layers, layer - 1, strips),
             tile_of(values, layers, layer - 1, strips),
         )
-        combine(below, inputs, weights, variable(1), inputs + 1, above, neurons, stride, strips)
+        combine(below, inputs, *weights, above, neurons, stride, strips, variable(False))
         for i in range(strips * (inputs + 1)):
             at = i * width
             store(below + at, through_slope(load(below + at), load(y + at), kind))

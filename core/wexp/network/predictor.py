@@ -1,5 +1,6 @@
 """A trained network on raw numbers: fill, scale, run and unscale in one compiled pass."""
 
+import math
 import threading
 from functools import cache, reduce
 from operator import or_
@@ -12,13 +13,26 @@ from wexp.arrays import Floats, Indices, Reals
 from wexp.network.jit import kernel
 from wexp.network.layout import Network
 from wexp.network.passes import KIND, TILE_STRIPS, activate, count_features, forward, layer_table
-from wexp.network.simd import address, lanes, load, store, total, where_equal, where_less, zeros
+from wexp.network.simd import (
+    VECTOR_BYTES,
+    address,
+    lanes,
+    load,
+    store,
+    total,
+    where_equal,
+    where_less,
+    zeros,
+)
 from wexp.network.threads import cut, spread
+from wexp.network.transposing import gather, scatter
 from wexp.network.workspace import Workspace
 
 _OFFSET, _SCALE, _FILL, _LOW, _HIGH = range(5)
 # Fewer rows than this are never worth working out how to share between threads.
 _FEW_ROWS = 128
+_WORTH_A_THREAD = 2e7
+_IN_ORDER = np.arange(TILE_STRIPS * VECTOR_BYTES // 8)
 
 # The bits of a prediction's flags.
 OUT_OF_RANGE, NOT_FINITE = 1, 2
@@ -38,13 +52,7 @@ def _predict(
     while first < count:
         rows = min(TILE_STRIPS * width, count - first)
         strips = (rows + width - 1) // width
-        for strip in range(strips):
-            features = tile + strip * (m + 1) * width
-            for lane in range(width):  # The last row pads the last strip.
-                row = address(x) + min(first + strip * width + lane, count - 1) * m
-                for i in range(m):
-                    features[i * width + lane] = row[i]
-            store(features + m * width, zeros(tile) - 1.0)
+        gather(tile, m, address(x) + first * m, m, address(_IN_ORDER), rows)
         for i in range(m):
             for strip in range(strips):
                 feature = tile + (strip * (m + 1) + i) * width
@@ -62,8 +70,7 @@ def _predict(
                 result = load(y) * terms[_SCALE, m + j] + terms[_OFFSET, m + j]
                 probe += result * 0.0
                 store(y, result)
-                for lane in range(min(width, rows - strip * width)):
-                    out[first + strip * width + lane, j] = y[lane]
+        scatter(outputs, n, address(out) + first * n, n, address(_IN_ORDER), rows)
         first += rows
     return (OUT_OF_RANGE if total(outside) > 0 else 0) | (0 if total(probe) == 0 else NOT_FINITE)
 
@@ -118,7 +125,7 @@ class Predictor:
         out = np.empty((count, self._n))
         if count < _FEW_ROWS:
             return out, self._run(out, x)
-        blocks = cut(count, count * self._work_per_row)
+        blocks = cut(count, math.sqrt(count * self._work_per_row / _WORTH_A_THREAD) // 1 * 2)
         return out, reduce(or_, spread(lambda rows: self._run(out[rows], x[rows]), blocks))
 
     def _run(self, out: Floats, x: Floats) -> int:

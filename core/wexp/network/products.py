@@ -2,26 +2,72 @@
 
 They work on strips. A strip holds one vector's worth of rows, feature by feature, so the lanes run
 along rows and fill whatever a layer's width. `stride` is the distance between strips, in elements.
+Each product is cut into blocks whose sums fill the registers. The cut changes no result.
 """
 
-from wexp.arrays import Floats
-from wexp.network.jit import routine
-from wexp.network.simd import (
-    Pointer,
-    add_first,
-    address,
-    lanes,
-    load,
-    load_half,
-    store,
-    total,
-    totals,
-    zeros,
-    zeros_half,
-)
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any
 
-# `correlate` reads this many features past the end of its operands, and discards them.
+from wexp.arrays import Floats
+from wexp.network.emitting import Code, Value, emitted
+from wexp.network.jit import routine
+from wexp.network.simd import Pointer, address, lanes, load, store, total, zeros
+
+# `correlate` reads this many features past the end of its right operand, and discards them.
 OVERREAD = 3
+
+
+def _runs(start: Value, stop: Value, sizes: Sequence[int]) -> Iterator[tuple[Value, Value, int]]:
+    """Cover a range with as many pieces of each size as fit: (start, stop, size) for each."""
+    for size in sizes:
+        end = stop - (stop - start) % size
+        yield start, end, size
+        start = end
+
+
+@emitted
+def _combine(
+    code: Code,
+    out: Value,
+    count: Value,
+    weights: Value,
+    row: Value,
+    step: Value,
+    features: Value,
+    depth: Value,
+    stride: Value,
+    strips: Value,
+    has_theta: Value,
+) -> None:
+    def block(j: Value, height: int, strip: Value, breadth: int) -> None:
+        sums = [[code.sum() for _ in range(breadth)] for _ in range(height)]
+        neurons = [weights + (j + k) * row for k in range(height)]
+        with code.when(has_theta):
+            for line, neuron in zip(sums, neurons, strict=True):
+                start = code.builder.fneg(code.load_everywhere(neuron + depth))
+                for each in line:
+                    each.set(start)
+        for i in code.loop(0, depth):
+            x = [
+                code.load(features + (strip + k) * stride + i * code.lanes) for k in range(breadth)
+            ]
+            for line, neuron in zip(sums, neurons, strict=True):
+                w = code.load_everywhere(neuron + i * step)
+                for each, feature in zip(line, x, strict=True):
+                    each.add_product(feature, w)
+        for k, s in product(range(height), range(breadth)):
+            code.store(out + ((strip + s) * (count + 1) + j + k) * code.lanes, sums[k][s].get())
+
+    zero, room = code.integer(0), 16 if code.is_wide else 6
+    for top, bottom, height in _runs(zero, count, (4, 3, 2, 1)):
+        with code.when(top < bottom):
+            sizes = (8, 4, 2, 1) if height == 1 else (4, 2, 1)
+            breadths = [each for each in sizes if each * height <= room]
+            for first, last, breadth in _runs(zero, strips, breadths):
+                for strip in code.loop(first, last, breadth):
+                    for j in code.loop(top, bottom, height):
+                        block(j, height, strip, breadth)
 
 
 @routine
@@ -35,41 +81,86 @@ def combine(
     depth: int,
     stride: int,
     strips: int,
+    has_theta: bool,
 ) -> None:
     """out[j] = Σᵢ weights[j·row + i·step] · features[i], for j < count and i < depth.
 
-    Each strip of `out` has room for one more feature, which is set to −1.
+    With `has_theta`, the weight after those is subtracted. Each strip of `out` has room for one
+    more feature, which is set to −1.
     """
-    width = lanes(out)
-    for _ in range(strips):
-        j = 0
-        while count - j > 1:
-            # A last block of two or three repeats its last neuron.
-            third, fourth = min(2, count - j - 1), min(3, count - j - 1)
-            a = b = c = d = zeros(out)
-            w = weights + j * row
-            for i in range(depth):
-                x = load(features + i * width)
-                a += x * w[0]
-                b += x * w[row]
-                c += x * w[third * row]
-                d += x * w[fourth * row]
-                w += step
-            store(out + j * width, a)
-            store(out + (j + 1) * width, b)
-            store(out + (j + third) * width, c)
-            store(out + (j + fourth) * width, d)
-            j += 4
-        if j < count:  # Two sums, so that each need not wait for its last term.
-            w, i = weights + j * row, depth % 2
-            a, b = load(features) * w[0] if i else zeros(out), zeros(out)
-            while i < depth:
-                a += load(features + i * width) * w[i * step]
-                b += load(features + (i + 1) * width) * w[(i + 1) * step]
-                i += 2
-            store(out + j * width, a + b)
-        store(out + count * width, zeros(out) - 1.0)
-        out, features = out + (count + 1) * width, features + stride
+    _combine(out, count, weights, row, step, features, depth, stride, strips, has_theta)
+    for strip in range(strips):
+        store(out + (strip * (count + 1) + count) * lanes(out), zeros(out) - 1.0)
+
+
+def _totals(code: Code, vectors: list[Any]) -> list[Any]:
+    """Add up each vector's lanes. Returns the totals in order, in vectors of four."""
+    width, quartets = vectors[0].type.count, len(vectors) // 4
+
+    def merge(a: Any, b: Any, left: list[int], distance: int) -> Any:
+        right = [lane + distance for lane in left]
+        return code.builder.fadd(code.pick(a, b, left), code.pick(a, b, right))
+
+    # Within groups of four lanes, where shuffles are cheapest, and then between the groups.
+    groups = range(0, width, 4)
+    for picks, distance in (((0, width, 2, width + 2), 1), ((0, 1, width, width + 1), 2)):
+        left = [group + lane for group in groups for lane in picks]
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [merge(a, b, left, distance) for a, b in pairs]
+    left = [group + lane for group in range(0, 2 * width, 8) for lane in range(4)]
+    for _ in range(len(groups).bit_length() - 1):
+        pairs = zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)
+        vectors = [merge(a, b, left, 4) for a, b in pairs]
+    places = list(product(vectors, groups))[:quartets]
+    return [code.pick(each, each, list(range(at, at + 4))) for each, at in places]
+
+
+@emitted
+def _correlate(
+    code: Code,
+    out: Value,
+    left: Value,
+    left_count: Value,
+    left_stride: Value,
+    right: Value,
+    right_count: Value,
+    right_stride: Value,
+    strips: Value,
+    first: Value,
+    last: Value,
+    lower: Value,
+) -> None:
+    width = code.lanes if code.is_wide else code.lanes // 2
+
+    def block(j: Value, height: int, i: Value) -> None:
+        sums = [[code.sum(width) for _ in range(4)] for _ in range(height)]
+        for strip in code.loop(0, strips):
+            p = left + strip * left_stride + j * code.lanes
+            q = right + strip * right_stride + i * code.lanes
+            for at in code.loop(0, code.integer(code.lanes), width):
+                deltas = [code.load(p + at + k * code.lanes, width) for k in range(height)]
+                for column in range(4):
+                    x = code.load(q + at + column * code.lanes, width)
+                    for line, delta in zip(sums, deltas, strict=True):
+                        line[column].add_product(delta, x)
+        totals = _totals(code, [each.get() for line in sums for each in line])
+        cells = [out + (j + k) * right_count + i for k in range(height)]
+        with code.when(i + 3 < right_count):
+            for cell, four in zip(cells, totals, strict=True):
+                code.store(cell, code.builder.fadd(code.load(cell, 4), four))
+        with code.when(right_count < i + 4):
+            for column in range(3):
+                with code.when(i + column < right_count):
+                    for cell, four in zip(cells, totals, strict=True):
+                        term = code.pick(four, four, [column])
+                        old = code.load(cell + column, 1)
+                        code.store(cell + column, code.builder.fadd(old, term))
+
+    start = code.choose(lower, first, code.integer(0))
+    for top, bottom, height in _runs(start, left_count, (4, 2, 1) if code.is_wide else (3, 2, 1)):
+        for j in code.loop(top, bottom, height):
+            for i in code.loop(first, code.choose(lower, code.least(j + height, last), last), 4):
+                block(j, height, i)
 
 
 @routine
@@ -85,39 +176,12 @@ def correlate(
     lower: bool,
 ) -> None:
     """out[j, i] += Σ over rows of left[j]·right[i]. With `lower`, only i ≤ j is complete."""
-    width = lanes(out)
-    half = width // 2
     # A panel of `right` stays in the first-level cache while `left` streams past it.
-    panel = max(4, 256 // strips // 4 * 4)
+    panel = max(4, 320 // strips // 4 * 4)
+    operands = left, left_count, left_stride, right, right_count, right_stride, strips
     first = 0
     while first < right_count:
-        j = first if lower else 0
-        while j < left_count:
-            end = min(first + panel, j + 3 if lower else right_count, right_count)
-            i = first
-            while i < end:
-                a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = zeros_half(out)
-                for part in range(2 * strips):
-                    at = (part & 1) * half
-                    p = left + ((part >> 1) * left_stride + j * width + at)
-                    q = right + ((part >> 1) * right_stride + i * width + at)
-                    a, b, c = load_half(p), load_half(p + width), load_half(p + 2 * width)
-                    x = load_half(q)
-                    a0, b0, c0 = a0 + a * x, b0 + b * x, c0 + c * x
-                    x = load_half(q + width)
-                    a1, b1, c1 = a1 + a * x, b1 + b * x, c1 + c * x
-                    x = load_half(q + 2 * width)
-                    a2, b2, c2 = a2 + a * x, b2 + b * x, c2 + c * x
-                    x = load_half(q + 3 * width)
-                    a3, b3, c3 = a3 + a * x, b3 + b * x, c3 + c * x
-                cell, room = out + (j * right_count + i), right_count - i
-                add_first(cell, totals(a0, a1, a2, a3), room)
-                if j + 1 < left_count:
-                    add_first(cell + right_count, totals(b0, b1, b2, b3), room)
-                if j + 2 < left_count:
-                    add_first(cell + 2 * right_count, totals(c0, c1, c2, c3), room)
-                i += 4
-            j += 3
+        _correlate(out, *operands, first, min(first + panel, right_count), lower)
         first += panel
 
 

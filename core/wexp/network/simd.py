@@ -34,7 +34,7 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _primitive(define: Callable[..., Any]) -> Callable[..., Any]:
+def primitive(define: Callable[..., Any]) -> Callable[..., Any]:
     """An intrinsic whose definition returns a signature and the code that it emits."""
     return intrinsic(define)  # type: ignore[no-any-return]
 
@@ -43,18 +43,21 @@ def _vector_of(dtype: Any, size: int = VECTOR_BYTES) -> VectorType:
     return VectorType(dtype, size * 8 // dtype.bitwidth)
 
 
-def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
+def shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
     mask = ir.Constant(ir.VectorType(ir.IntType(32), len(picks)), picks)
     return builder.shuffle_vector(first, second, mask)
+
+
+def splat(builder: Any, scalar: Any, count: int) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, count), ir.Undefined)
+    seeded = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return shuffle(builder, seeded, empty, [0] * count)
 
 
 def _spread(context: Any, builder: Any, value: Any, source: Any, vector: VectorType) -> Any:
     if isinstance(source, VectorType):
         return value
-    empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
-    scalar = context.cast(builder, value, source, vector.dtype)
-    seeded = builder.insert_element(empty, scalar, ir.IntType(32)(0))
-    return _shuffle(builder, seeded, empty, [0] * vector.lanes)
+    return splat(builder, context.cast(builder, value, source, vector.dtype), vector.lanes)
 
 
 def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
@@ -98,7 +101,7 @@ lower_builtin(operator.add, types.CPointer, types.Integer)(_advance)
 lower_builtin(operator.iadd, types.CPointer, types.Integer)(_advance)
 
 
-@_primitive
+@primitive
 def address(_: Any, array: Any) -> Any:
     """A pointer to a contiguous array's first element."""
 
@@ -108,21 +111,21 @@ def address(_: Any, array: Any) -> Any:
     return types.CPointer(array.dtype)(array), code
 
 
-@_primitive
+@primitive
 def variable(_: Any, constant: Any) -> Any:
     """A constant as an ordinary value. Numba would compile a callee anew for each constant."""
     kind = types.unliteral(constant)
     return kind(kind), lambda context, builder, signature, values: values[0]
 
 
-@_primitive
+@primitive
 def lanes(_: Any, pointer: Any) -> Any:
     """How many of this pointer's elements fill a vector."""
     count = _vector_of(pointer.dtype).lanes
     return types.int64(pointer), lambda context, *_: context.get_constant(types.int64, count)
 
 
-@_primitive
+@primitive
 def is_single(_: Any, vector: Any) -> Any:
     """Whether the lanes are float32."""
     answer = vector.dtype == types.float32
@@ -139,7 +142,7 @@ def _loader(size: int) -> Callable[..., Any]:
 
         return vector(pointer), code
 
-    return _primitive(define)
+    return primitive(define)
 
 
 def _zeros(size: int) -> Callable[..., Any]:
@@ -147,19 +150,25 @@ def _zeros(size: int) -> Callable[..., Any]:
         vector = _vector_of(pointer.dtype, size)
         return vector(pointer), lambda context, *_: context.get_constant_null(vector)
 
-    return _primitive(define)
+    return primitive(define)
 
 
 load, load_half = _loader(VECTOR_BYTES), _loader(VECTOR_BYTES // 2)
 zeros, zeros_half = _zeros(VECTOR_BYTES), _zeros(VECTOR_BYTES // 2)
 
 
-@_primitive
+@primitive
 def store(_: Any, pointer: Any, vector: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[1], builder.bitcast(values[0], values[1].type.as_pointer()), align=4)
 
     return types.none(pointer, vector), code
+
+
+@primitive
+def everywhere(_: Any, like: Any, number: Any) -> Any:
+    """A vector of the same type as `like`, with this number in every lane."""
+    return like(like, number), _lanewise(lambda builder, _, spread: spread)
 
 
 def _chooser(comparison: str) -> Callable[..., Any]:
@@ -169,36 +178,38 @@ def _chooser(comparison: str) -> Callable[..., Any]:
 
         return _first_vector(left, right)(left, right, then, otherwise), _lanewise(emit)
 
-    return _primitive(define)
+    return primitive(define)
 
 
 # Each is `then if left ? right else otherwise`, lane by lane. A NaN compares false.
 where_less, where_equal = _chooser("<"), _chooser("==")
 
 
-def _call_llvm(name: str, vector: VectorType) -> Callable[..., Any]:
-    def emit(builder: Any, *values: Any) -> Any:
-        symbol = f"llvm.{name}.v{vector.lanes}f{vector.dtype.bitwidth}"
-        kind = ir.FunctionType(values[0].type, [value.type for value in values])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), values)
+def call_llvm(builder: Any, name: str, *vectors: Any) -> Any:
+    vector = vectors[0].type
+    symbol = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
+    kind = ir.FunctionType(vector, [vector] * len(vectors))
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), vectors)
 
-    return _lanewise(emit)
+
+def _llvm_code(name: str) -> Callable[..., Any]:
+    return _lanewise(lambda builder, *vectors: call_llvm(builder, name, *vectors))
 
 
 def _llvm_function(name: str) -> Callable[..., Any]:
-    return _primitive(lambda _, vector: (vector(vector), _call_llvm(name, vector)))
+    return primitive(lambda _, vector: (vector(vector), _llvm_code(name)))
 
 
-@_primitive
+@primitive
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c in one instruction. LLVM fuses by itself only a product that is used once."""
-    return a(a, b, c), _call_llvm("fmuladd", a)
+    return a(a, b, c), _llvm_code("fmuladd")
 
 
 absolute, sqrt, log = _llvm_function("fabs"), _llvm_function("sqrt"), _llvm_function("log")
 
 
-@_primitive
+@primitive
 def low_bits_as_exponent(_: Any, vector: Any) -> Any:
     """Shift each lane's lowest bits into its exponent field, which gives a power of two."""
     integers = ir.VectorType(ir.IntType(vector.dtype.bitwidth), vector.lanes)
@@ -212,11 +223,11 @@ def low_bits_as_exponent(_: Any, vector: Any) -> Any:
 
 def _add_halves(builder: Any, value: Any) -> Any:
     half = value.type.count // 2
-    low = _shuffle(builder, value, value, list(range(half)))
-    return builder.fadd(low, _shuffle(builder, value, value, list(range(half, 2 * half))))
+    low = shuffle(builder, value, value, list(range(half)))
+    return builder.fadd(low, shuffle(builder, value, value, list(range(half, 2 * half))))
 
 
-@_primitive
+@primitive
 def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes, as a float64."""
 
@@ -230,7 +241,7 @@ def total(_: Any, vector: Any) -> Any:
     return types.float64(vector), code
 
 
-@_primitive
+@primitive
 def totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     """The sums of four half vectors, as one vector of four lanes."""
     count = a.lanes
@@ -238,7 +249,7 @@ def totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 
     def merge(builder: Any, x: Any, y: Any, left: list[int], right: list[int]) -> Any:
         halves = ([g + pick for g in groups for pick in picks] for picks in (left, right))
-        return builder.fadd(*(_shuffle(builder, x, y, picks) for picks in halves))
+        return builder.fadd(*(shuffle(builder, x, y, picks) for picks in halves))
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         even, odd = [0, count, 2, count + 2], [1, count + 1, 3, count + 3]
@@ -247,24 +258,3 @@ def totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
         return sums if count == 4 else _add_halves(builder, sums)
 
     return VectorType(a.dtype, 4)(a, b, c, d), code
-
-
-@_primitive
-def add_first(_: Any, pointer: Any, vector: Any, count: Any) -> Any:
-    """Add the first `count` lanes to memory, and touch nothing past them."""
-
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        target, value, wanted = values
-        is_whole = builder.icmp_signed(">=", wanted, wanted.type(vector.lanes))
-        with builder.if_else(is_whole, likely=True) as (whole, part):
-            with whole:
-                cells = builder.bitcast(target, value.type.as_pointer())
-                builder.store(builder.fadd(builder.load(cells, align=4), value), cells, align=4)
-            with part:
-                for lane in map(wanted.type, range(vector.lanes - 1)):
-                    with builder.if_then(builder.icmp_signed(">", wanted, lane)):
-                        cell = builder.gep(target, [lane])
-                        term = builder.extract_element(value, lane)
-                        builder.store(builder.fadd(builder.load(cell), term), cell)
-
-    return types.none(pointer, vector, types.int64), code

@@ -1,4 +1,4 @@
-"""Work on several cores, with results that do not depend on how many there are.
+"""How many cores to use, and the threads for them.
 
 Kernels release the GIL, so plain threads serve. Numba's own pools would kill a forked child, or
 abort when two threads call in at once.
@@ -18,8 +18,7 @@ from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 
-# Work is counted in float32 multiply-adds. A core does some 4e10 of them a second.
-_WORTH_A_THREAD = 6e6
+# Work is counted in float32 multiply-adds. A core does 4e10 to 1e11 of them a second.
 LONGEST_CALL = 1e9
 
 
@@ -29,47 +28,51 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-# joblib and cluster schedulers say through this variable how many cores are ours.
-_allowed = os.environ.get("OMP_NUM_THREADS", "")
-_threads = max(1, min(usable_cores(), int(_allowed))) if _allowed.isdecimal() else usable_cores()
+CORES = _threads = usable_cores()
 
 
 def set_threads(count: int) -> None:
     """Use at most this many cores in this process."""
     global _threads
-    _threads = max(1, count)
+    _threads = max(1, min(CORES, count))
+
+
+def allowed() -> int:
+    return _threads
+
+
+# joblib and cluster schedulers say through this variable how many cores are ours.
+if (_ours := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+    set_threads(int(_ours))
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(usable_cores(), thread_name_prefix="wexp-kernel")
+def pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(1, CORES - 1), thread_name_prefix="wexp-kernel")
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=pool.cache_clear)
 
 
-def cut(items: int, work: float, overhead: float = 0) -> list[slice]:
-    """Blocks of `items` that are worth a thread each, and short enough to stop between.
-
-    They depend on the work alone, so sums over them have the same order on any number of threads.
-    """
-    worth = work / (2 * max(_WORTH_A_THREAD, 10 * overhead))
-    count = 1 if worth < 1 else 2 * math.ceil(math.sqrt(worth) / 4)
-    count = max(1, min(items, max(count, math.ceil(work / max(LONGEST_CALL, 10 * overhead)))))
+def cut(items: int, count: float) -> list[slice]:
+    """Even blocks of `items`: `count` of them, rounded up, but at least one and none empty."""
+    count = max(1, min(items, math.ceil(count)))
     return [slice(*ends) for ends in pairwise(items * k // count for k in range(count + 1))]
 
 
-def spread(task: Callable[[slice], Result], blocks: Sequence[slice]) -> Iterator[Result]:
-    """Yield `task(block)` in order, running one block on each core at a time."""
-    done = 0
-    while done < len(blocks):
-        own, *others = blocks[done : done + _threads]
-        futures = [_pool().submit(task, block) for block in others]
-        yield task(own)
-        for future in futures:
-            yield future.result()
-        done += 1 + len(others)
+def spread(task: Callable[[slice], Result], blocks: Sequence[slice]) -> list[Result]:
+    """`task(block)` for long blocks, in any order. Each thread takes the next as it comes free."""
+    waiting = iter(blocks)
+
+    def work() -> list[Result]:
+        return [task(block) for block in waiting]
+
+    futures = [pool().submit(work) for _ in range(min(_threads, len(blocks)) - 1)]
+    results = work()
+    for future in futures:
+        results += [] if future.cancel() else future.result()
+    return results
 
 
 class _BlasLimit:

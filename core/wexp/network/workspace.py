@@ -8,6 +8,7 @@ import numpy as np
 from wexp.arrays import Reals
 from wexp.network.products import OVERREAD
 from wexp.network.simd import VECTOR_BYTES
+from wexp.network.threads import CORES
 
 Precision = type[np.floating[Any]]
 
@@ -18,6 +19,19 @@ def allocate(vectors: int, dtype: Precision) -> Reals:
     raw = np.zeros(size + VECTOR_BYTES, np.uint8)
     start = -raw.ctypes.data % VECTOR_BYTES
     return raw[start : start + size].view(dtype)
+
+
+def allocate_rows(rows: int, length: int, dtype: Precision) -> Reals:
+    """A zeroed matrix whose rows have at least this length, and share no cache line."""
+    lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
+    vectors = -(-length // lanes)
+    return allocate(rows * vectors, dtype)[: rows * vectors * lanes].reshape(rows, -1)
+
+
+def allocate_seats(vectors: int, dtype: Precision) -> Reals:
+    """Room for so many vectors for each thread that may take part in a task."""
+    length = (vectors + OVERREAD) * VECTOR_BYTES // np.dtype(dtype).itemsize
+    return allocate_rows(CORES, length, dtype)
 
 
 class Workspace(threading.local):

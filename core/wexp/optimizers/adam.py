@@ -15,13 +15,14 @@ from pydantic import Field
 from wexp.arrays import Floats, Indices, Reals
 from wexp.network.jit import kernel, routine
 from wexp.network.losses import backpropagate
-from wexp.network.minibatch import LANES, NOISE_STARTS, add_noise, gather, mark_rows
+from wexp.network.minibatch import LANES, NOISE_STARTS, add_noise, mark_rows
 from wexp.network.objective import GRADIENT_EVALUATIONS, Objective
 from wexp.network.passes import TILE_STRIPS, count_features
-from wexp.network.rows import empty_strips, round_up
+from wexp.network.rows import empty_strips
 from wexp.network.simd import address, lanes, load, sqrt, store, zeros
 from wexp.network.threads import LONGEST_CALL
-from wexp.network.workspace import Workspace, allocate
+from wexp.network.transposing import gather
+from wexp.network.workspace import Workspace, allocate_rows
 from wexp.optimizers.base import Optimizer, Pace, State
 from wexp.schema import Schema
 
@@ -128,8 +129,8 @@ def _run_batches(
         while done < end:
             count = min(end - done, len(x_tile) * LANES)
             strips = (count + LANES - 1) // LANES
-            gather(inputs, x, m, address(order) + done, count)
-            gather(targets, y, n, address(order) + done, count)
+            gather(inputs, m, address(x), x.shape[1], address(order) + done, count)
+            gather(targets, n, address(y), y.shape[1], address(order) + done, count)
             mark_rows(targets, n, count)
             if len(noise):
                 add_noise(inputs, m, strips, address(noise), order[done] + update * TILE_STRIPS)
@@ -147,8 +148,7 @@ class Adam(Optimizer[AdamSettings, AdamState]):
         self, objective: Objective, settings: AdamSettings, rng: np.random.Generator
     ) -> None:
         super().__init__(objective, settings, rng)
-        s, rows, length = settings, objective.rows, round_up(self.D, LANES)
-        table = allocate(6 * length // LANES, np.float32)[: 6 * length].reshape(6, length)
+        s, rows, table = settings, objective.rows, allocate_rows(6, self.D, np.float32)
         table[_FREE, : self.D] = objective.mask
         table[_IS_WEIGHT, : self.D] = objective.network.is_weight
         self.live = tuple(table[:_GRADIENT, : self.D])

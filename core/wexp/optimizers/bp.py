@@ -52,7 +52,7 @@ class Bp(Optimizer[BpSettings, BpState]):
         self.order = np.arange(objective.rows.count)
         # A row at a time uses a fraction of the processor's width, and waits on every result.
         work = objective.rows.count * (30 * self.D + 3000)
-        self.blocks = cut(len(self.order), work) if work > LONGEST_CALL else [slice(None)]
+        self.blocks = cut(len(self.order), work / LONGEST_CALL)
         self.epochs_at_once = 1 if settings.shuffle else max(1, int(LONGEST_CALL / work))
 
     @property

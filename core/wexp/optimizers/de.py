@@ -13,101 +13,110 @@ import numpy as np
 from pydantic import Field
 
 from wexp.arrays import Floats, Indices, Reals
-from wexp.network.draws import Draws, unit
-from wexp.network.jit import kernel
-from wexp.optimizers.base import Pace
+from wexp.network.draws import Draws, Keys, below, gaussian, uniform, unit
+from wexp.network.tasks import Task, task
 from wexp.optimizers.population import (
     Chance,
-    Limit,
+    FixedPopulation,
     PopulationOptimizer,
     PopulationState,
-    Size,
+    copy_row,
+    rank,
     within,
 )
-from wexp.schema import Schema
 
 _F, _CR = 0, 1
 
 
-class DeSettings(Schema):
+class DeSettings(FixedPopulation):
     """Self-adapting differential evolution (JADE): needs no gradient and little tuning."""
 
-    population: Size = 50
-    """Number of members."""
     best_share: Annotated[float, Field(gt=0, le=1)] = 0.1
     """p: mutants head for a member among this best share."""
     adaptation_rate: Chance = 0.1
     """c: how fast the means of F and CR follow success."""
-    position_limit: Limit = 10.0
-    """Weights stay within ± this."""
 
 
 @dataclass(kw_only=True)
 class DeState(PopulationState):
-    mean_f: float = 0.5
-    mean_cr: float = 0.5
+    means: Floats
+    """Of F and of CR."""
 
 
-@kernel
+@task
 def _try(
+    iteration: int,
+    seat: int,
     trials: Reals,
     rates: Floats,
     members: Reals,
-    best: Indices,
-    picks: Floats,
+    losses: Floats,
+    means: Floats,
+    order: Indices,
     draws: Draws,
-    mean_f: float,
-    mean_cr: float,
-    limit: float,
+    stream: Keys,
+    guides: int,
+    limit: np.float32,
 ) -> None:
-    """`rates` comes in as standard normal draws, and leaves as each trial's F and CR."""
+    """`rates` gets each trial's F and CR."""
     count, D = members.shape
-    floor = np.arctan(-mean_f / 0.1)
+    rank(order, losses)
+    floor = np.arctan(-means[_F] / 0.1)
     for p in range(count):
         # F is Cauchy, cut off below 0 through its inverse distribution function.
-        rates[_F, p] = min(1.0, mean_f + 0.1 * np.tan(floor + picks[p, 0] * (np.pi / 2 - floor)))
-        rates[_CR, p] = min(1.0, max(0.0, mean_cr + 0.1 * rates[_CR, p]))
+        angle = floor + uniform(stream) * (np.pi / 2 - floor)
+        rates[_F, p] = min(1.0, means[_F] + 0.1 * np.tan(angle))
+        rates[_CR, p] = min(1.0, max(0.0, means[_CR] + 0.1 * gaussian(stream)))
         f, cr = np.float32(rates[_F, p]), np.float32(rates[_CR, p])
-        guide, forced = best[int(picks[p, 1] * len(best))], int(picks[p, 2] * D)
-        to_a, to_b = 1 + int(picks[p, 3] * (count - 1)), 1 + int(picks[p, 4] * (count - 2))
+        guide, forced = order[below(stream, guides)], below(stream, D)
+        to_a, to_b = 1 + below(stream, count - 1), 1 + below(stream, count - 2)
         a, b = (p + to_a) % count, (p + to_b + (to_b >= to_a)) % count
         for d in range(D):
             x = members[p, d]
             mutant = x + f * (members[guide, d] - x + members[a, d] - members[b, d])
             is_taken = (unit(draws[0, p, d]) < cr) | (d == forced)
-            trials[p, d] = within(mutant, np.float32(limit)) if is_taken else x
+            trials[p, d] = within(mutant, limit) if is_taken else x
 
 
-@kernel
+@task
 def _select(
-    members: Reals, losses: Floats, trials: Reals, trial_losses: Floats, rates: Floats
-) -> tuple[int, float, float]:
-    """The number of successes, the Lehmer mean of their F, and the mean of their CR."""
+    iteration: int,
+    seat: int,
+    trials: Reals,
+    rates: Floats,
+    members: Reals,
+    losses: Floats,
+    means: Floats,
+    trial_losses: Floats,
+    adaptation_rate: float,
+) -> None:
+    """The means move towards the Lehmer mean of the successes' F, and the mean of their CR."""
     wins, f, f_squared, cr = 0, 0.0, 0.0, 0.0
     for p in range(len(members)):
         if trial_losses[p] < losses[p]:
             losses[p] = trial_losses[p]
-            for d in range(members.shape[1]):
-                members[p, d] = trials[p, d]
+            copy_row(members[p], trials[p])
             wins, cr = wins + 1, cr + rates[_CR, p]
             f, f_squared = f + rates[_F, p], f_squared + rates[_F, p] * rates[_F, p]
-    return wins, f_squared / f, cr / wins
+    if wins:
+        means[_F] += adaptation_rate * (f_squared / f - means[_F])
+        means[_CR] += adaptation_rate * (cr / wins - means[_CR])
 
 
 class De(PopulationOptimizer[DeSettings, DeState]):
     Settings, State = DeSettings, DeState
 
     def init(self, start: Floats, is_warm: bool) -> DeState:
-        return DeState(**vars(self.populate(start, is_warm, self.settings.position_limit)))
+        return DeState(**vars(self.populate(start, is_warm)), means=np.full(2, 0.5))
 
-    def step(self, state: DeState, pace: Pace) -> None:
-        s, members = self.settings, state.members
-        best = state.losses.argsort(kind="stable")[: max(1, round(s.best_share * s.population))]
-        trials, rates = np.empty_like(members), self.rng.standard_normal((2, s.population))
-        picks, draws = self.rng.random((s.population, 5)), self.draw()
-        means = state.mean_f, state.mean_cr
-        _try(trials, rates, members, best, picks, draws, *means, s.position_limit)
-        wins, f, cr = _select(members, state.losses, trials, self.evaluate(state, trials), rates)
-        if wins:
-            state.mean_f += s.adaptation_rate * (f - state.mean_f)
-            state.mean_cr += s.adaptation_rate * (cr - state.mean_cr)
+    def candidates(self, state: DeState) -> tuple[Reals, Floats]:
+        return np.empty_like(state.members), state.losses
+
+    def tasks(
+        self, state: DeState, trials: Reals, losses: Floats, horizon: float
+    ) -> tuple[Task, Task]:
+        s, order = self.settings, np.empty(len(trials), np.int64)
+        shared = trials, np.empty((2, len(trials))), state.members, state.losses, state.means
+        guides = max(1, round(s.best_share * s.population))
+        propose = _try(*shared, order, self.draws, self.stream, guides, self.limit)
+        return propose, _select(*shared, losses, s.adaptation_rate)

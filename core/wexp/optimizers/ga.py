@@ -5,32 +5,33 @@ parents, widened by α at both ends (BLX-α, Eshelman and Schaffer, 1993). Then 
 Gaussian noise. The best members pass on unchanged.
 """
 
+import math
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from wexp.arrays import Floats, Reals
+from wexp.arrays import Floats, Indices, Reals
 from wexp.errors import InputError
-from wexp.network.draws import Draws, unit
-from wexp.network.jit import kernel
-from wexp.optimizers.base import Pace
+from wexp.network.draws import Draws, Keys, below, gaussian, uniform, unit
+from wexp.network.jit import inlined
+from wexp.network.simd import address
+from wexp.network.tasks import Task, task
 from wexp.optimizers.population import (
     Chance,
+    FixedPopulation,
     Limit,
     PopulationOptimizer,
     PopulationState,
-    Size,
+    copy_row,
+    rank,
     within,
 )
-from wexp.schema import Schema
 
 
-class GaSettings(Schema):
+class GaSettings(FixedPopulation):
     """Genetic algorithm: needs no gradient. Best as a start for `lm`."""
 
-    population: Size = 50
-    """Number of members."""
     tournament: Annotated[int, Field(ge=1, le=16)] = 3
     """Members drawn for each parent's tournament."""
     crossover_rate: Chance = 0.9
@@ -43,8 +44,6 @@ class GaSettings(Schema):
     """Standard deviation of a mutation."""
     elites: Annotated[int, Field(ge=0)] = 2
     """Best members that pass on unchanged."""
-    position_limit: Limit = 10.0
-    """Weights stay within ± this."""
 
     @model_validator(mode="after")
     def _check_elites(self) -> Self:
@@ -53,36 +52,65 @@ class GaSettings(Schema):
         return self
 
 
-@kernel
+@inlined
+def _tournament(stream: Keys, losses: Floats, entrants: int) -> int:
+    winner = below(stream, len(losses))
+    for _ in range(entrants - 1):
+        rival = below(stream, len(losses))
+        winner = rival if losses[rival] < losses[winner] else winner
+    return winner
+
+
+@task
 def _breed(
+    iteration: int,
+    seat: int,
     children: Reals,
     members: Reals,
     losses: Floats,
-    picks: Floats,
     draws: Draws,
-    mutated: Floats,
-    noise: Floats,
-    terms: Reals,
+    stream: Keys,
+    entrants: int,
+    crossover_rate: float,
+    mutation_rate: float,
+    mutation_scale: float,
+    blend: np.float32,
+    limit: np.float32,
 ) -> None:
-    """A child's row of `picks` holds two tournaments, and then its draw for crossover."""
-    crossover_rate, blend, scale, limit = terms[0], terms[1], terms[2], terms[3]
-    (count, D), entrants, reach = children.shape, picks.shape[1] // 2, blend + blend + np.float32(1)
-    for child in range(count):
-        mother = father = -1
-        for k in range(entrants):
-            a = int(picks[child, k] * len(losses))
-            b = int(picks[child, entrants + k] * len(losses))
-            mother = a if k == 0 or losses[a] < losses[mother] else mother
-            father = b if k == 0 or losses[b] < losses[father] else father
-        if picks[child, -1] >= crossover_rate:
-            father = mother
-        for d in range(D):
+    reach = blend + blend + np.float32(1)
+    for child in range(len(children)):
+        mother = father = _tournament(stream, losses, entrants)
+        if uniform(stream) < crossover_rate:
+            father = _tournament(stream, losses, entrants)
+        for d in range(children.shape[1]):
             share = unit(draws[0, child, d]) * reach - blend
             gene = members[mother, d] + share * (members[father, d] - members[mother, d])
             children[child, d] = within(gene, limit)
-    for k in range(len(mutated)):
-        child, d = divmod(int(mutated[k] * count * D), D)
-        children[child, d] = within(children[child, d] + np.float32(scale * noise[k]), limit)
+    # The gap from one mutation to the next is geometric, which spares a draw for each gene.
+    genes, spacing, at = address(children), 1 / math.log1p(-mutation_rate), -1.0
+    while True:
+        at += 1 + np.floor(abs(math.log(uniform(stream)) * spacing))
+        if at >= children.size:
+            break
+        noise = np.float32(mutation_scale * gaussian(stream))
+        genes[int(at)] = within(genes[int(at)] + noise, limit)
+
+
+@task
+def _replace(
+    iteration: int,
+    seat: int,
+    children: Reals,
+    child_losses: Floats,
+    members: Reals,
+    losses: Floats,
+    order: Indices,
+) -> None:
+    """The children take the places of all but the best members."""
+    rank(order, losses)
+    for child, place in enumerate(order[len(members) - len(children) :]):
+        losses[place] = child_losses[child]
+        copy_row(members[place], children[child])
 
 
 class Ga(PopulationOptimizer[GaSettings, PopulationState]):
@@ -93,16 +121,17 @@ class Ga(PopulationOptimizer[GaSettings, PopulationState]):
         return self.settings.population - self.settings.elites
 
     def init(self, start: Floats, is_warm: bool) -> PopulationState:
-        return self.populate(start, is_warm, self.settings.position_limit)
+        return self.populate(start, is_warm)
 
-    def step(self, state: PopulationState, pace: Pace) -> None:
-        s, rng, count = self.settings, self.rng, self.evaluations_per_iteration
-        terms = np.array([s.crossover_rate, s.blend, s.mutation_scale, s.position_limit], "f4")
-        ranked = state.losses.argsort(kind="stable")
-        members, losses = state.members.take(ranked, axis=0), state.losses[ranked]
-        children, mutations = members[s.elites :], rng.binomial(count * self.D, s.mutation_rate)
-        picks, draws = rng.random((count, 2 * s.tournament + 1)), self.draw()
-        mutated, noise = rng.random(mutations), rng.standard_normal(mutations)
-        _breed(children, state.members, state.losses, picks, draws, mutated, noise, terms)
-        losses[s.elites :] = self.evaluate(state, children)
-        state.members, state.losses = members, losses
+    def candidates(self, state: PopulationState) -> tuple[Reals, None]:
+        """Any child may enter a tournament, so every loss counts."""
+        return np.empty((self.evaluations_per_iteration, self.D), np.float32), None
+
+    def tasks(
+        self, state: PopulationState, children: Reals, losses: Floats, horizon: float
+    ) -> tuple[Task, Task]:
+        s, parents = self.settings, (state.members, state.losses)
+        rates = s.tournament, s.crossover_rate, s.mutation_rate, s.mutation_scale
+        bounds = np.float32(s.blend), self.limit
+        breed = _breed(children, *parents, self.draws, self.stream, *rates, *bounds)
+        return breed, _replace(children, losses, *parents, np.empty(s.population, np.int64))

@@ -11,47 +11,75 @@ import numpy as np
 
 from wexp.arrays import Floats, Reals
 from wexp.network.draws import Draws, unit
-from wexp.network.jit import kernel
-from wexp.optimizers.base import Pace
+from wexp.network.tasks import Task, task
 from wexp.optimizers.population import (
-    Limit,
+    FixedPopulation,
     PopulationOptimizer,
     PopulationState,
-    Size,
+    copy_row,
     within,
 )
-from wexp.schema import Schema
 
 _LEADERS = 3
 
 
-class GwoSettings(Schema):
+class GwoSettings(FixedPopulation):
     """Grey wolf optimizer: needs no gradient. Best as a start for `lm`."""
-
-    population: Size = 50
-    """Number of wolves."""
-    position_limit: Limit = 10.0
-    """Weights stay within ± this."""
 
 
 @dataclass(kw_only=True)
 class Pack(PopulationState):
-    leaders: Reals
-    leader_losses: Floats
+    """`members` and `losses` are the leaders', the best first."""
+
+    wolves: Reals
+    bounds: Floats
+    """For each wolf, the loss that it must beat to become a leader."""
 
 
-@kernel
-def _hunt(wolves: Reals, leaders: Reals, draws: Draws, a: float, limit: float) -> None:
-    reach, half = np.float32(2 * a), np.float32(0.5)
+@task
+def _hunt(
+    iteration: int,
+    seat: int,
+    wolves: Reals,
+    leaders: Reals,
+    draws: Draws,
+    horizon: float,
+    limit: np.float32,
+) -> None:
+    reach, half = np.float32(4 * max(0.0, 1 - iteration / horizon)), np.float32(0.5)
     for p in range(len(wolves)):
         for d in range(wolves.shape[1]):
             position = np.float32(0)
             for k in range(_LEADERS):
                 A, C = reach * (unit(draws[k, p, d]) - half), unit(draws[_LEADERS + k, p, d]) / half
                 position += leaders[k, d] - A * abs(C * leaders[k, d] - wolves[p, d])
-            position = within(position / np.float32(_LEADERS), np.float32(limit))
+            position = within(position / np.float32(_LEADERS), limit)
             # The rule draws idle weights towards 0, where subnormal numbers are slow.
             wolves[p, d] = position if abs(position) > 1e-15 else 0
+
+
+@task
+def _promote(
+    iteration: int,
+    seat: int,
+    wolves: Reals,
+    losses: Floats,
+    leaders: Reals,
+    leader_losses: Floats,
+    bounds: Floats,
+) -> None:
+    for p in range(len(wolves)):
+        place = _LEADERS
+        while place and losses[p] < leader_losses[place - 1]:
+            place -= 1
+            if place + 1 < _LEADERS:
+                leader_losses[place + 1] = leader_losses[place]
+                copy_row(leaders[place + 1], leaders[place])
+        if place < _LEADERS:
+            leader_losses[place] = losses[p]
+            copy_row(leaders[place], wolves[p])
+    for p in range(len(wolves)):
+        bounds[p] = leader_losses[-1]
 
 
 class Gwo(PopulationOptimizer[GwoSettings, Pack]):
@@ -59,16 +87,16 @@ class Gwo(PopulationOptimizer[GwoSettings, Pack]):
     draws_per_weight = 2 * _LEADERS
 
     def init(self, start: Floats, is_warm: bool) -> Pack:
-        first = self.populate(start, is_warm, self.settings.position_limit)
-        best = first.losses.argsort(kind="stable")[:_LEADERS]
-        return Pack(**vars(first), leaders=first.members[best], leader_losses=first.losses[best])
+        first = self.populate(start, is_warm)
+        wolves, best = first.members, first.losses.argsort(kind="stable")[:_LEADERS]
+        first.members, first.losses = wolves[best], first.losses[best]
+        return Pack(**vars(first), wolves=wolves, bounds=np.full(len(wolves), first.losses[-1]))
 
-    def step(self, state: Pack, pace: Pace) -> None:
-        a = 2 * max(0.0, 1 - state.iterations / pace.horizon)
-        draws = self.draw()
-        _hunt(state.members, state.leaders, draws, a, self.settings.position_limit)
-        state.losses = self.evaluate(state, state.members)
-        losses = np.concatenate([state.leader_losses, state.losses])
-        best = losses.argsort(kind="stable")[:_LEADERS]
-        state.leaders = np.concatenate([state.leaders, state.members])[best]
-        state.leader_losses = losses[best]
+    def candidates(self, state: Pack) -> tuple[Reals, Floats]:
+        return state.wolves, state.bounds
+
+    def tasks(
+        self, state: Pack, wolves: Reals, losses: Floats, horizon: float
+    ) -> tuple[Task, Task]:
+        hunt = _hunt(wolves, state.members, self.draws, horizon, self.limit)
+        return hunt, _promote(wolves, losses, state.members, state.losses, state.bounds)

@@ -14,28 +14,24 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from wexp.arrays import Floats, Indices, Reals
+from wexp.arrays import Floats, Reals
 from wexp.errors import InputError
-from wexp.network.draws import Draws, Keys, Words, fill, unit
-from wexp.network.jit import kernel
-from wexp.network.kernels import add_population_loss
-from wexp.optimizers.base import Pace
+from wexp.network.draws import Draws, unit
+from wexp.network.tasks import Task, task
 from wexp.optimizers.population import (
     Limit,
     PopulationOptimizer,
+    PopulationSettings,
     PopulationState,
+    copy_row,
     within,
 )
-from wexp.schema import Schema
-
-# An iteration this small cannot use a second core, and would spend a third of its time in Python.
-_SMALL_WORK = 4e6
 
 Pull = Annotated[float, Field(ge=0, le=100)]
 Inertia = Annotated[float, Field(ge=0, le=2)]
 
 
-class PsoSettings(Schema):
+class PsoSettings(PopulationSettings):
     """Particle swarm: needs no gradient. Best as a start for `lm`."""
 
     particles: Annotated[int, Field(ge=2, le=10**7)] = 50
@@ -52,10 +48,12 @@ class PsoSettings(Schema):
     """`inertia`: the weight at the last iteration, by default 0.4."""
     neighbourhood: Literal["global", "ring"] = "global"
     """Whom a particle follows: the whole swarm's best, or the best of itself and two neighbours."""
-    position_limit: Limit = 10.0
-    """Weights stay within ± this."""
     velocity_limit: Limit = 4.0
     """Velocities stay within ± this."""
+
+    @property
+    def size(self) -> int:
+        return self.particles
 
     @model_validator(mode="before")
     @classmethod
@@ -86,28 +84,30 @@ class Swarm(PopulationState):
 
     positions: Reals
     velocities: Reals
-    position_losses: Floats
 
 
-@kernel
+@task
 def _fly(
+    iteration: int,
+    seat: int,
     x: Reals,
     v: Reals,
-    x_losses: Floats,
     bests: Reals,
     best_losses: Floats,
     draws: Draws,
     is_ring: bool,
-    terms: Reals,
+    first_w: float,
+    last_w: float,
+    horizon: float,
+    c1: np.float32,
+    c2: np.float32,
+    position_limit: np.float32,
+    velocity_limit: np.float32,
 ) -> None:
-    w, c1, c2, position_limit, velocity_limit = terms[0], terms[1], terms[2], terms[3], terms[4]
+    w = np.float32(first_w + (last_w - first_w) * min(1.0, iteration / max(1.0, horizon - 1)))
     count, D = x.shape
     leader = 0
     for p in range(count):
-        if x_losses[p] < best_losses[p]:
-            best_losses[p] = x_losses[p]
-            for d in range(D):
-                bests[p, d] = x[p, d]
         if best_losses[p] < best_losses[leader]:
             leader = p
     for p in range(count):
@@ -126,107 +126,38 @@ def _fly(
             v[p, d] = speed if (abs(free) <= position_limit) & (abs(speed) > 1e-20) else 0
 
 
-@kernel
-def _fly_on(
-    x: Reals,
-    v: Reals,
-    x_losses: Floats,
-    bests: Reals,
-    best_losses: Floats,
-    draws: Draws,
-    words: Words,
-    keys: Keys,
-    is_ring: bool,
-    terms: Reals,
-    best: Reals,
-    trace: Floats,
-    lowest: float,
-    target: float,
-    layers: Indices,
-    loss: int,
-    inputs: Reals,
-    targets: Reals,
-    values: Reals,
-) -> int:
-    """Up to one whole iteration for each entry of `trace`. Returns how many it did."""
-    for k in range(len(trace)):
-        fill(words, keys, k)
-        _fly(x, v, x_losses, bests, best_losses, draws, is_ring, terms[k])
-        for p in range(len(x)):
-            x_losses[p] = 0
-        add_population_loss(x_losses, x, layers, loss, inputs, targets, values)
-        for p in range(len(x)):
-            if x_losses[p] < lowest:
-                lowest = x_losses[p]
-                for d in range(len(best)):
-                    best[d] = x[p, d]
-        trace[k] = lowest
-        if lowest <= target:
-            return k + 1
-    return len(trace)
+@task
+def _remember(
+    iteration: int, seat: int, x: Reals, losses: Floats, bests: Reals, best_losses: Floats
+) -> None:
+    for p in range(len(x)):
+        if losses[p] < best_losses[p]:
+            best_losses[p] = losses[p]
+            copy_row(bests[p], x[p])
 
 
 class Pso(PopulationOptimizer[PsoSettings, Swarm]):
     Settings, State = PsoSettings, Swarm
     draws_per_weight = 2
-    leaves_trace = True
-
-    @classmethod
-    def size(cls, settings: PsoSettings) -> int:
-        return settings.particles
 
     def init(self, start: Floats, is_warm: bool) -> Swarm:
-        first = self.populate(start, is_warm, self.settings.position_limit)
-        reach = self.settings.velocity_limit
+        first, reach = self.populate(start, is_warm), self.settings.velocity_limit
         velocities = self.rng.uniform(-reach, reach, first.members.shape) * self.objective.mask
-        return Swarm(
-            **vars(first),
-            positions=first.members.copy(),
-            velocities=velocities.astype(np.float32),
-            position_losses=first.losses.copy(),
-        )
+        positions = first.members.copy()
+        return Swarm(**vars(first), positions=positions, velocities=velocities.astype(np.float32))
 
-    def step(self, state: Swarm, pace: Pace) -> None:
-        objective, work = self.objective, self.settings.particles * self.objective.work
-        swarm = (
-            state.positions,
-            state.velocities,
-            state.position_losses,
-            state.members,
-            state.losses,
-        )
-        is_ring = self.settings.neighbourhood == "ring"
-        if work > _SMALL_WORK or objective.weight_decay:
-            _fly(*swarm, self.draw(), is_ring, self._terms(state.iterations, 1, pace.horizon)[0])
-            state.position_losses = self.evaluate(state, state.positions)
-            return
-        count = min(pace.iterations, max(1, int(30 * _SMALL_WORK / work)))
-        keys, trace = self.rng.bit_generator.random_raw(count), np.empty(count)
-        terms, best = self._terms(state.iterations, count, pace.horizon), state.wexp.copy()
-        done = _fly_on(
-            *swarm,
-            *self.room,
-            keys,
-            is_ring,
-            terms,
-            best,
-            trace,
-            state.loss,
-            pace.target_loss,
-            *objective.swarm_arguments,
-        )
-        state.wexp, state.loss, pace.trace = best, float(trace[done - 1]), trace[:done].tolist()
-        state.iterations += done
-        state.evaluations += done * self.settings.particles
+    def candidates(self, state: Swarm) -> tuple[Reals, Floats]:
+        return state.positions, state.losses
 
-    def _terms(self, first: int, count: int, horizon: float) -> Reals:
-        """For each of `count` iterations: w, the two pulls and the two limits."""
-        s = self.settings
-        terms = np.full((count, 5), (1, s.c1, s.c2, s.position_limit, s.velocity_limit), np.float32)
+    def tasks(self, state: Swarm, x: Reals, losses: Floats, horizon: float) -> tuple[Task, Task]:
+        s, bests = self.settings, (state.members, state.losses)
         if s.inertia_start is None or s.inertia_end is None:
             phi = s.c1 + s.c2
-            terms[:, :3] *= 2 / abs(2 - phi - math.sqrt(phi * phi - 4 * phi))
+            chi = 2 / abs(2 - phi - math.sqrt(phi * phi - 4 * phi))
+            inertia = chi, chi
         else:
-            ends = [0, max(1, horizon - 1)], [s.inertia_start, s.inertia_end]
-            terms[:, 0] = np.interp(np.arange(first, first + count), *ends)
-        return terms
+            chi, inertia = 1.0, (s.inertia_start, s.inertia_end)
+        terms = map(np.float32, (chi * s.c1, chi * s.c2, s.position_limit, s.velocity_limit))
+        is_ring = s.neighbourhood == "ring"
+        fly = _fly(x, state.velocities, *bests, self.draws, is_ring, *inertia, horizon, *terms)
+        return fly, _remember(x, losses, *bests)

@@ -48,7 +48,7 @@ def with_defaults(spec: Spec, examples: Examples) -> Spec:
 def network_of(resolved: Spec) -> Network:
     S, network = cast(list[int], resolved.S), resolved.network
     activations = [network.hidden_activation] * (len(S) - 2) + [network.output_activation]
-    return Network(tuple(S), tuple(cast(list[Activation], activations)))
+    return Network(tuple(S), tuple(cast(list[Activation], activations)), network.start or "fan_in")
 
 
 def _settle_stage(stage: Stage) -> dict[str, Any]:

@@ -79,8 +79,7 @@ class Loop:
         ledger, network = self.ledger, self.spec.network
         is_warm = network.initial_wexp is not None and ledger.restart == 0
         if ledger.start is None:
-            rng, rule = self._generator(0), network.start or "fan_in"
-            first = self.objective.network.random_wexp(rng, 1, rule)[0]
+            first = self.objective.network.random_wexp(self._generator(0), 1)[0]
             first = np.array(network.initial_wexp, np.float64) if is_warm else first
             ledger.start = Start(first * self.objective.mask)
         start = ledger.start
@@ -147,6 +146,8 @@ class Loop:
                 self._checkpoint(now, optimizer)
             if not steps_singly:
                 reach = 256 if passes_points else run.stride - state.iterations % run.stride
+                if budget.seconds < math.inf:  # The horizon is a guess, which early steps mend.
+                    reach = min(reach, 1 + state.iterations)
                 pace.iterations = int(min(reach, budget.iterations_left(state)))
             pace.horizon = budget.horizon(state, run.seconds)
             optimizer.step(state, pace)

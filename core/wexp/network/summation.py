@@ -1,0 +1,100 @@
+"""A sum over all rows, on several cores, whose result does not depend on how many there are.
+
+The rows are cut into blocks by the amount of work alone, and the blocks' sums are added in order.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from wexp.arrays import Floats, Indices, Reals
+from wexp.network.jit import kernel
+from wexp.network.tasks import Task
+from wexp.network.team import ALONE, muster, share
+from wexp.network.threads import CORES, LONGEST_CALL, allowed, cut
+from wexp.network.workspace import Precision, allocate_rows
+
+# Less work than this, some ten microseconds, is not worth a second core.
+_WORTH_SHARING = 1e6
+# The work of clearing one entry of a block's sum, and of fetching it from another core.
+_WORK_PER_ENTRY = 30
+_MOST_BYTES_IN_PARTS = 2**27
+# Products are fastest on this many strips at once.
+_STRIP_GROUP = 4
+
+
+@kernel
+def add_blocks(
+    board: Indices, first: int, end: int, closure: Indices, tasks: int, parts: Reals, total: Floats
+) -> None:
+    """Add the blocks from `first` up to `end` to `total`. Each block has so many `tasks`."""
+    for k in range(0 if first else len(total)):
+        total[k] = 0
+    while first < end:
+        last = min(first + len(parts), end)
+        share(board, closure, first * tasks, last * tasks)
+        for block in range(first, last):
+            part = parts[block % len(parts)]
+            for k in range(len(total)):
+                total[k] += part[k]
+        first = last
+
+
+class Summation:
+    """`size` sums over the strips of `x`. `work` is their cost if those hold float32.
+
+    If the sums are those of several `members`, threads take groups of members before they take
+    blocks of rows.
+    """
+
+    def __init__(
+        self, x: Reals, work: float, size: int, dtype: Precision, members: int = 1
+    ) -> None:
+        self.work = work = work * x.itemsize / 4
+        overhead = _WORK_PER_ENTRY * size
+        worth = work / max(_WORTH_SHARING, 10 * overhead)
+        self._is_shared = worth >= 1
+        wanted = min(64, 2 * math.ceil(math.sqrt(worth) / 2)) if self._is_shared else 1
+        needed = work / max(LONGEST_CALL, 10 * overhead)
+        blocks = cut(math.ceil(len(x) / _STRIP_GROUP), max(wanted / members, needed))
+        self._edges = np.array([_STRIP_GROUP * block.start for block in blocks] + [len(x)])
+        # Groups get smaller towards the end, so that the threads finish together.
+        groups = min(members, 4 * CORES) if self._is_shared else 1
+        ends = {members - members * k * k // groups**2 for k in range(groups + 1)}
+        self.groups = np.array(sorted(ends))
+        affordable = max(2, _MOST_BYTES_IN_PARTS // (size * np.dtype(dtype).itemsize))
+        at_once = min(len(blocks), math.ceil(8 * CORES / members), affordable)
+        self._parts = allocate_rows(at_once, size, dtype)
+        self._blocks_per_call = max(1, int(len(blocks) * LONGEST_CALL / work))
+        self.total = np.zeros(size)
+
+    def of(self, bind: Callable[..., Task], *arguments: Any) -> Self:
+        """Set the task, which takes `parts` and `edges` before these arguments."""
+        self._task = bind(self._parts, self._edges, *arguments)
+        self.arguments: tuple[Any, ...] = self._task.closure, len(self.groups) - 1, self._parts, self.total
+        return self
+
+    @property
+    def blocks(self) -> int:
+        return len(self._edges) - 1
+
+    def calls(self, poll: Callable[[], object]) -> Iterator[tuple[Indices, int, int]]:
+        """The first arguments of `add_blocks`, for calls that are short enough to stop between."""
+        first = 0
+        while first < self.blocks:
+            if first:
+                poll()
+            end = min(self.blocks, first + self._blocks_per_call * allowed())
+            yield muster() if self._is_shared else ALONE, first, end
+            first = end
+
+    def run(self, poll: Callable[[], object]) -> Floats:
+        """Returns `total`, which the next run overwrites."""
+        if not self._is_shared and self.blocks == 1:
+            add_blocks(ALONE, 0, 1, *self.arguments)
+            return self.total
+        for call in self.calls(poll):
+            add_blocks(*call, *self.arguments)
+        return self.total
