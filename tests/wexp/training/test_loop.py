@@ -65,10 +65,11 @@ def test_a_stop_reaches_into_a_long_iteration(name):
 def test_a_stop_keeps_the_best_model_so_far():
     calls = itertools.count()
     stopped = wexp.train(
-        TABLE, optimizer="de", monitor=Monitor(should_stop=lambda: next(calls) == 50)
+        TABLE, optimizer="de", monitor=Monitor(should_stop=lambda: next(calls) == 2)
     )
-    budgeted = wexp.train(TABLE, optimizer="de", stop={"max_iterations": 50})
-    assert stopped.stop_reason == "stopped"
+    done = stopped.training.iterations
+    budgeted = wexp.train(TABLE, optimizer="de", stop={"max_iterations": done})
+    assert (stopped.stop_reason, done > 0) == ("stopped", True)
     assert stopped.Wexp.tolist() == budgeted.Wexp.tolist()
 
 
