@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from wexp.network.jit import inlined, kernel
+from wexp.network.jit import inlined, routine
 
 Draws = NDArray[np.uint16]
 Words = NDArray[np.uint32]
@@ -22,14 +22,14 @@ def room_for_draws(*shape: int) -> tuple[Draws, Words]:
     return np.ndarray(shape, np.uint16, words), words
 
 
-@kernel
-def fill(words: Words, keys: Keys, index: int) -> None:
+@routine
+def fill(words: Words, key: np.uint64) -> None:
     word = np.uint32
-    first, second = word(keys[index]), word(keys[index] >> np.uint64(32))
+    first, second = word(key), word(key >> np.uint64(32))
     for k in range(len(words)):
         x = word(word(k) + first)
-        x = word(word(x ^ (x >> word(16))) * word(0x7FEB352D)) ^ second
-        x = word(word(x ^ (word(x) >> word(15))) * word(0x846CA68B))
+        x = word(word(word(x ^ (x >> word(16))) * word(0x7FEB352D)) ^ second)
+        x = word(word(x ^ (x >> word(15))) * word(0x846CA68B))
         words[k] = x ^ (x >> word(16))
 
 

@@ -12,6 +12,8 @@ from wexp.arrays import Indices
 from wexp.network.activations import (
     ACTIVATION_CODES,
     LINEAR,
+    RELU,
+    SIGMOID,
     SOFTMAX,
     activation,
     at_least,
@@ -57,26 +59,42 @@ def largest(z: Pointer, count: int) -> Vector:
     return top
 
 
+@inlined
+def _apply(tile: Pointer, neurons: int, strips: int, kind: int) -> None:
+    z, width, left = tile, lanes(tile), neurons
+    for _ in range(strips * neurons):
+        store(z, activation(load(z), kind))
+        left -= 1
+        z, left = (z + width, left) if left else (z + 2 * width, neurons)
+
+
 @routine
-def activate(tile: Pointer, neurons: int, strips: int, kind: int) -> None:
-    """Turn a layer's sums into its outputs, in place."""
-    if kind == LINEAR:
-        return
+def _softmax(tile: Pointer, neurons: int, strips: int) -> None:
     width = lanes(tile)
     for strip in range(strips):
         z = tile + strip * (neurons + 1) * width
-        if kind == SOFTMAX:
-            top, mass = largest(z, neurons), zeros(z)
-            for j in range(neurons):
-                share = exp(load(z + j * width) - top)
-                store(z + j * width, share)
-                mass += share
-            mass = 1.0 / mass
-            for j in range(neurons):
-                store(z + j * width, load(z + j * width) * mass)
-        else:
-            for j in range(neurons):
-                store(z + j * width, activation(load(z + j * width), kind))
+        top, mass = largest(z, neurons), zeros(z)
+        for j in range(neurons):
+            share = exp(load(z + j * width) - top)
+            store(z + j * width, share)
+            mass += share
+        mass = 1.0 / mass
+        for j in range(neurons):
+            store(z + j * width, load(z + j * width) * mass)
+
+
+@routine
+def activate(tile: Pointer, neurons: int, strips: int, kind: int) -> None:
+    """Turn a layer's sums into its outputs, in place."""
+    # A constant kind gets a loop of its own, with no test inside.
+    if kind == SIGMOID:
+        _apply(tile, neurons, strips, variable(SIGMOID))
+    elif kind == RELU:
+        _apply(tile, neurons, strips, variable(RELU))
+    elif kind == SOFTMAX:
+        _softmax(tile, neurons, strips)
+    elif kind != LINEAR:
+        _apply(tile, neurons, strips, kind)
 
 
 @routine

@@ -109,7 +109,7 @@ def _iterate(
     """
     for k in range(len(keys)):
         if first_block == 0:
-            fill(words, keys, k)
+            fill(words, keys[k])
             stream[0] = keys[k]
             call(handle(propose), first + k, 0)
             for member in range(len(candidates)):
