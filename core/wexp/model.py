@@ -10,6 +10,7 @@ import numpy as np
 
 from wexp.analysis.metrics import measure
 from wexp.arrays import Floats
+from wexp.data.encoded_rows import blocks_of
 from wexp.data.encoder import Unseen
 from wexp.data.prepare import Examples
 from wexp.data.scaling import Scaling, is_constant
@@ -144,7 +145,9 @@ def build_model(
         network.unpack(wexp)[0][0][:, is_constant(*examples.encoding.ranges())] = 0
     document = describe(network, wexp, examples.encoding, scaling, examples.targets)
     pipeline = Pipeline(document, network, wexp)
-    outputs, _ = pipeline.run(examples.x)
+    outputs = np.empty(examples.y.shape)
+    for rows in blocks_of(examples.x):
+        outputs[rows], _ = pipeline.run(examples.x[rows])
     classify = examples.task == "classification"
     trained = {
         "spec": spec,

@@ -10,7 +10,7 @@ import polars as pl
 
 from wexp.arrays import Floats, Indices
 from wexp.data.cells import to_labels, to_numbers
-from wexp.data.encoding import CategoryInput, Encoding
+from wexp.data.encoding import CategoryInput, Encoding, NumberInput
 from wexp.errors import InputError, suggest
 
 Unseen = Literal["error", "zeros"]
@@ -82,16 +82,13 @@ def encode_columns(
     views = []
     for start, column, cells in zip(encoding.starts, encoding.inputs, columns, strict=True):
         if column.type == "category":
-            codes, known = _codes(column, cells, unseen, warnings)
+            codes, known = find_codes(column, cells, unseen, warnings)
             if rows is not None:
                 codes, known = codes[rows], None if known is None else known[rows]
-            x[:, start:][np.arange(count), codes] = 1 if known is None else known
+            set_one_hots(x[:, start:], codes, known)
             continue
         numbers = as_floats(cells, column.name)
-        if rows is not None:
-            numbers = numbers[rows]
-        if column.fill is not None and np.count_nonzero(missing := np.isnan(numbers)):
-            numbers = np.where(missing, column.fill, numbers)
+        numbers = fill_gaps(column, numbers if rows is None else numbers[rows])
         # A read-only array is a view of the table, so keeping it costs no memory.
         if count > _BLOCK_ROWS and not numbers.flags.writeable:
             views.append((start, numbers))
@@ -101,6 +98,16 @@ def encode_columns(
         for start, numbers in views:
             x[top : top + _BLOCK_ROWS, start] = numbers[top : top + _BLOCK_ROWS]
     return x, warnings
+
+
+def set_one_hots(zeros: Floats, codes: Indices, known: np.ndarray | None) -> None:
+    zeros[np.arange(len(zeros)), codes] = 1 if known is None else known
+
+
+def fill_gaps(column: NumberInput, numbers: Floats) -> Floats:
+    if column.fill is not None and np.count_nonzero(missing := np.isnan(numbers)):
+        return np.where(missing, column.fill, numbers)
+    return numbers
 
 
 def as_floats(cells: Cells, name: str) -> Floats:
@@ -117,7 +124,7 @@ def as_floats(cells: Cells, name: str) -> Floats:
     return np.asarray(cells.to_numpy(), dtype=np.float64)
 
 
-def _codes(
+def find_codes(
     column: CategoryInput, cells: Cells, unseen: Unseen, warnings: list[str]
 ) -> tuple[Indices, np.ndarray | None]:
     """Each cell's category and, unless all are, whether it is a known one."""

@@ -7,7 +7,7 @@ import polars as pl
 
 from wexp.arrays import Floats, Indices
 from wexp.data.columns import choose_columns, fit_inputs
-from wexp.data.encoder import encode_columns
+from wexp.data.encoded_rows import Matrix, encode_rows
 from wexp.data.encoding import Encoding
 from wexp.data.split import Parts, SplitRecord, split_rows
 from wexp.data.table import Table
@@ -26,7 +26,7 @@ class Examples:
     spec: Spec
     encoding: Encoding
     task: Task
-    x: Floats
+    x: Matrix
     y: Floats
     train_rows: Indices
     validation_rows: Indices
@@ -75,8 +75,7 @@ def prepare(table: Table, spec: Spec, limits: Limits = DEFAULT_LIMITS) -> Exampl
     _check_size(encoding, outputs, len(table_rows), spec, limits, warnings)
 
     columns: list[pl.Series] = [by_name[name] for name in encoding.columns]
-    kept = None if len(table_rows) == frame.height else table_rows
-    x, _ = encode_columns(encoding, columns, "zeros", kept)
+    x = encode_rows(encoding, columns, table_rows)
     resolved = {
         "targets": target_names,
         "inputs": list(encoding.columns),

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import model_validator
 
 from wexp.arrays import Floats, Indices
+from wexp.data.encoded_rows import Matrix, columns_of
 from wexp.errors import InputError
 from wexp.spec import ScalingMethod
 from wexp.stored import Stored
@@ -72,7 +73,7 @@ def is_constant(low: Floats, high: Floats) -> np.ndarray:
 
 def _fit(
     method: ScalingMethod,
-    values: Floats,
+    values: Matrix,
     rows: Indices,
     columns: Indices,
     low: Floats,
@@ -88,7 +89,7 @@ def _fit(
         step = max(1, _BLOCK_CELLS // len(rows))
         blocks = (columns[first : first + step] for first in range(0, len(columns), step))
         measure = _mean_and_deviation if method == "zscore" else _median_and_quartile_range
-        centre, spread = np.hstack([measure(_gather(values, rows, block)) for block in blocks])
+        centre, spread = np.hstack([measure(columns_of(values, rows, block)) for block in blocks])
         # Where over half the values are equal the quartiles meet, and half the range stands in.
         spread = np.where(is_constant(centre, centre + spread), (high - low) / 2, spread)
     constant = is_constant(low, high)
@@ -96,11 +97,6 @@ def _fit(
     offset[columns] = np.where(constant, low, centre)
     scale[columns] = np.where(constant, 1.0, spread)
     return Scaler(method=method, offset=offset.tolist(), scale=scale.tolist())
-
-
-def _gather(values: Floats, rows: Indices, columns: Indices) -> Floats:
-    """One contiguous row for each of the columns."""
-    return np.array([values[:, column][rows] for column in columns])
 
 
 def _mean_and_deviation(columns: Floats) -> Floats:
