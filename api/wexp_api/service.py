@@ -7,6 +7,7 @@ import anyio
 from fastapi import Depends, Request
 
 from wexp.limits import MIB, Limits
+from wexp_api.garbage import fewer_full_collections
 from wexp_api.metrics import Metrics
 from wexp_api.model_cache import ModelCache
 from wexp_store.database import Database
@@ -35,8 +36,10 @@ class Service:
 
     async def run(self, work: Callable[[], Result], size: int = 0) -> Result:
         """Do blocking work on `size` bytes in a thread. Large ones take turns, to bound memory."""
-        limiter = self._large if size > _LARGE_BYTES else None
-        return await anyio.to_thread.run_sync(work, limiter=limiter, abandon_on_cancel=True)
+        if size <= _LARGE_BYTES:
+            return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
+        with fewer_full_collections():
+            return await anyio.to_thread.run_sync(work, limiter=self._large, abandon_on_cancel=True)
 
     async def parse(self, work: Callable[[], Result], size: int) -> Result:
         """Like `run`, but a small body is not worth the trip to a thread."""

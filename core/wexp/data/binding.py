@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -11,7 +11,7 @@ import polars as pl
 
 from wexp.arrays import Floats
 from wexp.data.cells import fold_name, missing_numbers
-from wexp.data.encoder import Cells, RowPacker, Unseen, encode_columns
+from wexp.data.encoder import Cells, RowPacker, Unseen, encode_columns, transpose
 from wexp.data.encoding import Encoding
 from wexp.data.table import Table
 from wexp.errors import InputError, suggest
@@ -35,8 +35,7 @@ class Binder:
         self._count, self._targets = len(self._names), targets
         self._all_numbers = not any(encoding.is_indicator)
         self._pack = RowPacker(encoding)
-        getter = itemgetter(*self._names)
-        self._pick = getter if self._count > 1 else lambda row: (getter(row),)
+        self._pick = _picker(self._names)
         numbered = [_GENERATED_NAME.fullmatch(name) for name in (*self._names, *targets)]
         # A model of a table without a header also takes that table whole, targets included.
         self._whole_width = max(int(n[1]) for n in numbered if n) if all(numbered) else None
@@ -78,7 +77,7 @@ class Binder:
         forms = set(map(type, rows))
         if forms == {dict}:
             try:
-                rows = list(map(self._pick, rows))
+                rows = [self._pick(row) for row in rows]
             except KeyError:
                 rows = self._in_order(rows)
         elif not forms <= _PLAIN_ROWS:
@@ -87,7 +86,7 @@ class Binder:
             return x, []
         if set(map(len, rows)) != {self._count}:
             rows = self._in_order(rows)
-        return encode_columns(self._encoding, list(zip(*rows, strict=True)), unseen)
+        return encode_columns(self._encoding, transpose(rows), unseen)
 
     def _in_order(self, rows: Sequence[Any]) -> list[Sequence[Any]]:
         """Check rows one by one, and put each one's cells in the order of the inputs."""
@@ -173,7 +172,9 @@ class Binder:
                 if not isinstance(row, list | tuple) or len(row) != len(names):
                     message = f"Row {number} does not have one value for each of the columns."
                     raise InputError(message, field="rows", row=number)
-            return self._rows([dict(zip(names, row, strict=True)) for row in data["rows"]], unseen)
+            places = {name: place for place, name in enumerate(names)}
+            pick = _picker([places[name] for name in self._names])
+            return self._rows([pick(row) for row in data["rows"]], unseen)
         self._require(list(data))
         columns = self._pick(data)
         is_column = [isinstance(c, list | tuple) or len(getattr(c, "shape", ())) for c in columns]
@@ -222,6 +223,11 @@ class Binder:
     def _needs(self) -> str:
         listed = ", ".join(self._names[:25]) + (", …" if self._count > 25 else "")
         return f"The model's inputs are: {listed}."
+
+
+def _picker(keys: Sequence[str | int]) -> Callable[[Any], tuple[Any, ...]]:
+    getter = itemgetter(*keys)
+    return getter if len(keys) > 1 else lambda row: (getter(row),)
 
 
 def _cells(column: Any) -> Cells:

@@ -18,7 +18,7 @@ Cells = pl.Series | Sequence[Any]
 
 _PLAIN_NUMBERS = frozenset({float, int, bool, type(None), np.float64})
 _PLAIN_DTYPES = frozenset({pl.Float64, pl.Int64})
-# Columns are written a block of rows at a time, so that the block stays in the cache.
+# Work goes a block of rows at a time, so that the block stays in the cache and the GIL is let go.
 _BLOCK_ROWS = 4096
 # Up to this many cells, a dictionary finds categories sooner than Polars starts.
 FEW_CELLS = 5000
@@ -39,6 +39,8 @@ class RowPacker:
 
     def __call__(self, rows: Sequence[Sequence[Any]]) -> Floats | None:
         """The encoded rows, or None if a cell or a row's length needs a closer look."""
+        if len(rows) > _BLOCK_ROWS:
+            return self._in_blocks(rows)
         try:
             if not self._one_hots:
                 packed = b"".join(starmap(self._pack, rows))
@@ -56,6 +58,14 @@ class RowPacker:
             return None
         return np.ndarray((len(rows), self._width), np.float64, packed)
 
+    def _in_blocks(self, rows: Sequence[Sequence[Any]]) -> Floats | None:
+        x = np.empty((len(rows), self._width))
+        for top in range(0, len(rows), _BLOCK_ROWS):
+            if (block := self(rows[top : top + _BLOCK_ROWS])) is None:
+                return None
+            x[top : top + _BLOCK_ROWS] = block
+        return x
+
 
 class _OneHots(dict[Any, bytes]):
     """Each category's encoded inputs as bytes. A column with many keeps none, to save memory."""
@@ -70,6 +80,16 @@ class _OneHots(dict[Any, bytes]):
         if self._is_small and type(cell) is not int:
             self[cell] = one_hot
         return one_hot
+
+
+def transpose(rows: Sequence[Sequence[Any]]) -> list[list[Any]]:
+    """The columns of one or more rows of equal length."""
+    columns: list[list[Any]] = [[] for _ in rows[0]]
+    for top in range(0, len(rows), _BLOCK_ROWS):
+        block = zip(*rows[top : top + _BLOCK_ROWS], strict=True)
+        for column, cells in zip(columns, block, strict=True):
+            column += cells
+    return columns
 
 
 def encode_columns(
