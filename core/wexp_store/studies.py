@@ -1,13 +1,14 @@
 """A study is a request, its runs, which are ordinary jobs, and at last a result."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import partial
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
-from sqlalchemy import Connection, RowMapping, func, select
+from sqlalchemy import Connection, RowMapping, bindparam, func, select
 
 from wexp.errors import LimitError
 from wexp_store import datasets, jobs, tables
@@ -40,8 +41,15 @@ class Study:
         return self.status not in jobs.ACTIVE
 
 
-_SELECT = select(*studies.c["id", "created_at", "dataset_id", "request", "cancelled"])
 _run = tables.jobs.c
+_SELECT = select(*studies.c["id", "created_at", "dataset_id", "request", "cancelled"])
+# Runs start in order, so the search from the last one back is short.
+_LAST_ACTIVE_RUN = (
+    select(_run.id)
+    .where(_run.study_id == bindparam("study"), _run.status.in_(jobs.ACTIVE))
+    .order_by(_run.position.desc())
+    .limit(1)
+)
 
 
 def submit(
@@ -84,7 +92,20 @@ def get(database: Database, study_id: str) -> Study:
 
 async def wait(database: Database, study_id: str, seconds: float) -> Study:
     """The study as soon as it has ended, or as it stands after `seconds`."""
-    return await database.endings.wait(study_id, partial(get, database, study_id), seconds)
+    if seconds > 0:
+        await database.endings.wait(study_id, partial(_glance, database, study_id), seconds)
+    return await asyncio.to_thread(get, database, study_id)
+
+
+class _Glance(NamedTuple):
+    ended: bool
+
+
+def _glance(database: Database, study_id: str) -> _Glance:
+    """Each run's end wakes a waiter, who must not count all the runs again each time."""
+    with database.read() as connection:
+        active = connection.scalar(_LAST_ACTIVE_RUN, {"study": checked_id("study", study_id)})
+    return _Glance(ended=active is None)
 
 
 def runs(database: Database, study_id: str) -> list[Job]:
