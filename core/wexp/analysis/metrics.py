@@ -71,10 +71,13 @@ def measure(
     classify: bool,
 ) -> Metrics:
     """Score the training, validation and test rows of `parts`, and all rows together."""
+    # With many classes the arrays are large, so the parts share one pass over them.
+    compared = _compare_classes(y, outputs) if classify else None
 
     def score(rows: Indices | slice) -> Scores:
-        if classify:
-            return score_classes(y[rows], outputs[rows])
+        if compared:
+            pairs, squares = compared
+            return _class_scores(pairs[rows], squares[rows])
         return score_values(y[rows], outputs[rows], targets)
 
     train, everything = score(parts[0]), score(slice(None))
@@ -108,17 +111,26 @@ def score_values(y: Floats, outputs: Floats, targets: Sequence[str]) -> Regressi
     )
 
 
-@np.errstate(all="ignore")
 def score_classes(y: Floats, outputs: Floats) -> ClassificationScores:
-    classes = max(2, y.shape[1])
-    pairs = choose_classes(y) * classes + choose_classes(outputs)
+    return _class_scores(*_compare_classes(y, outputs))
+
+
+@np.errstate(all="ignore")
+def _compare_classes(y: Floats, outputs: Floats) -> tuple[Indices, Floats]:
+    """Each row's cell of the flattened confusion matrix, and its squared errors."""
+    pairs, errors = choose_classes(y) * max(2, y.shape[1]) + choose_classes(outputs), y - outputs
+    return pairs, np.square(errors, out=errors)
+
+
+@np.errstate(all="ignore")
+def _class_scores(pairs: Indices, squares: Floats) -> ClassificationScores:
+    classes = max(2, squares.shape[1])
     confusion = np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
     f1 = 2 * confusion.diagonal() / (confusion.sum(axis=0) + confusion.sum(axis=1))
-    errors = y - outputs
     return ClassificationScores(
-        rows=len(y),
-        mse=_defined(np.square(errors, out=errors).sum() / len(y)),
-        accuracy=float(confusion.trace() / len(y)),
+        rows=len(pairs),
+        mse=_defined(squares.sum() / len(pairs)),
+        accuracy=float(confusion.trace() / len(pairs)),
         f1=float(f1[~np.isnan(f1)].mean()),
         f1_per_class=[_defined(figure) for figure in f1.tolist()],
         confusion=confusion.tolist(),

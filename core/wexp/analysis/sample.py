@@ -73,7 +73,9 @@ def draw(
         rows = "rows" if part == "all" else f"{part} rows"
         notes.append(f"A random sample of {most:,} of the {len(pool):,} {rows} was used.")
         pool = np.sort(np.random.default_rng(seed).choice(pool, most, replace=False))
-    x, outputs = _run(model, table, pool)
+    some = _some(table, pool)
+    outputs = _predict(model, some, pool)
+    x = np.require(model.pipeline.bind(some, "zeros")[0], requirements=["C", "WRITEABLE"])
     y = None if known is None else _as_outputs(model, known[pool])
     return Sample(pool, x, outputs, y, part, is_own, notes + _unseen(model, x))
 
@@ -142,7 +144,8 @@ def _is_own(model: Model, table: Table, known: Floats) -> bool:
     rows, recorded = split.rows(role), getattr(metrics, role)
     if len(rows) > min(100_000, affordable_rows(model) // 4):
         return _targets_agree(known[rows], recorded)
-    again = score(model, _as_outputs(model, known[rows]), _run(model, table, rows)[1])
+    outputs = _predict(model, _some(table, rows), rows)
+    again = score(model, _as_outputs(model, known[rows]), outputs)
     # An exact fit leaves only rounding errors, which differ from one machine to the next.
     rounding = (1e-12 * float(abs(known[rows]).max())) ** 2
     return math.isclose(again.mse or 0, recorded.mse or 0, rel_tol=1e-6, abs_tol=rounding)
@@ -171,8 +174,11 @@ def _unseen(model: Model, x: Floats) -> list[str]:
     return notes[:_MOST_COLUMNS_TO_NAME]
 
 
-def _run(model: Model, table: Table, rows: Indices) -> tuple[Floats, Floats]:
-    some = replace(table, frame=table.frame[rows])
+def _some(table: Table, rows: Indices) -> Table:
+    return replace(table, frame=table.frame[rows])
+
+
+def _predict(model: Model, some: Table, rows: Indices) -> Floats:
     try:
         outputs, _ = model.pipeline.outputs(some, "zeros", exact=False)
     except InputError as error:
@@ -182,4 +188,4 @@ def _run(model: Model, table: Table, rows: Indices) -> tuple[Floats, Floats]:
             error.row = row
         error.field = "dataset"
         raise
-    return np.array(model.pipeline.bind(some, "zeros")[0], order="C"), outputs
+    return outputs
