@@ -1,7 +1,8 @@
 """A large table's encoded inputs, made a few rows at a time so that it is not held twice."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from functools import cache, partial
+from itertools import accumulate, pairwise
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,8 @@ from wexp.data.encoding import Encoding, NumberInput
 
 # Up to this many encoded cells are held as one matrix, which is quicker to take rows from.
 MOST_CELLS_TO_HOLD = 2**23
-_BLOCK_CELLS = 2**19
+_BLOCK_CELLS = 2**20
+_CACHED_CELLS = 2**15
 
 
 class _Numbers:
@@ -51,7 +53,10 @@ class EncodedRows:
                 x[:, start:], codes[positions], None if known is None else known[positions]
             )
         order, starts = positions.argsort(), list(self._numbers)
-        x[order[:, None], starts] = self._gather(starts, positions[order]).T
+        numbers, step = self._gather(starts, positions[order]), _count_rows(_CACHED_CELLS, self)
+        for top in range(0, len(x) if starts else 0, step):
+            places = order[top : top + step]
+            x[(places[:, None], starts) if self._codes else places] = numbers[:, top : top + step].T
         return x
 
     def columns(self, starts: list[int], ascending_rows: Indices) -> Floats:
@@ -59,14 +64,22 @@ class EncodedRows:
 
     def _gather(self, starts: list[int], ascending: Indices) -> Floats:
         found = np.empty((len(starts), len(ascending)))
-        by_chunk: dict[tuple[int, ...], list[Indices]] = {}  # Most columns are cut alike.
+        cut = cache(partial(_by_chunk, ascending))  # Most columns have the same chunks.
         for row, start in zip(found, starts, strict=True):
-            chunks, tops = self._numbers[start].chunks, self._numbers[start].tops
-            if tops not in by_chunk:
-                groups = np.split(ascending, ascending.searchsorted(tops[1:]))
-                by_chunk[tops] = [group - top for group, top in zip(groups, tops, strict=True)]
-            np.concatenate(list(map(np.ndarray.take, chunks, by_chunk[tops])), out=row)
+            column = self._numbers[start]
+            for index, span, positions in cut(column.tops):
+                row[span] = column.chunks[index][positions]
         return found
+
+
+def _by_chunk(ascending: Indices, tops: tuple[int, ...]) -> list[tuple[int, slice, Indices]]:
+    """Each chunk with some of the rows, their span of `ascending`, and their positions in it."""
+    bounds = pairwise([*ascending.searchsorted(tops).tolist(), len(ascending)])
+    return [
+        (index, slice(first, end), ascending[first:end] - tops[index])
+        for index, (first, end) in enumerate(bounds)
+        if first < end
+    ]
 
 
 Matrix = Floats | EncodedRows
@@ -82,8 +95,12 @@ def encode_rows(encoding: Encoding, columns: Sequence[pl.Series], table_rows: In
 
 def blocks_of(x: Matrix) -> Iterator[slice]:
     """Ranges of rows that are small enough to hold."""
-    step = max(1, _BLOCK_CELLS // x.shape[1]) if isinstance(x, EncodedRows) else len(x)
+    step = _count_rows(_BLOCK_CELLS, x) if isinstance(x, EncodedRows) else len(x)
     return (slice(top, top + step) for top in range(0, len(x), step))
+
+
+def _count_rows(cells: int, x: Matrix) -> int:
+    return max(1, cells // int(x.shape[1]))
 
 
 def columns_of(x: Matrix, ascending_rows: Indices, columns: Indices) -> Floats:

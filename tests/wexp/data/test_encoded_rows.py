@@ -31,6 +31,7 @@ def table():
 def hold_nothing(monkeypatch):
     monkeypatch.setattr(encoded_rows, "MOST_CELLS_TO_HOLD", 0)
     monkeypatch.setattr(encoded_rows, "_BLOCK_CELLS", 500)
+    monkeypatch.setattr(encoded_rows, "_CACHED_CELLS", 50)
 
 
 @pytest.mark.parametrize("inputs", [None, ["colour", "rare"], ["width"]])
