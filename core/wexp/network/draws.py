@@ -1,7 +1,7 @@
-"""Uniform random numbers for the population methods, which use several for every weight.
+"""Random numbers inside kernels, keyed from the run's generator.
 
-They are a hash of a counter (Wellons's lowbias32), keyed from the run's generator. That vectorises,
-and so is ten times as fast as the generator itself. Sixteen bits are ample for a coefficient.
+The population methods use several for every weight. Those are a hash of a counter (Wellons's
+lowbias32), which vectorises. Sixteen bits are ample for a coefficient. The rest come from a stream.
 """
 
 import math
@@ -9,7 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from wexp.network.jit import inlined, routine
+from wexp.arrays import Indices
+from wexp.network.jit import inlined, kernel, routine
 
 Draws = NDArray[np.uint16]
 Words = NDArray[np.uint32]
@@ -53,6 +54,15 @@ def uniform(stream: Keys) -> float:
 def below(stream: Keys, count: int) -> int:
     """A uniform whole number from 0 up to `count`."""
     return int(uniform(stream) * count)
+
+
+@kernel
+def shuffle(order: Indices, stream: Keys) -> None:
+    """Fill `order` with a random permutation (Fisher and Yates, inside out)."""
+    for k in range(len(order)):
+        place = below(stream, k + 1)
+        order[k] = order[place]
+        order[place] = k
 
 
 @inlined

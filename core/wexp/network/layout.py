@@ -4,6 +4,7 @@ Layer by layer from the input, neuron by neuron: that neuron's incoming weights,
 A neuron computes `f(Σ wᵢxᵢ − θ)`.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -73,6 +74,23 @@ class Network:
         """`count` starts, uniform in ±2.4/F or ±√(3/F), with F a neuron's number of inputs."""
         reach = 2.4 / self.fan_in if self.start == "fan_in" else np.sqrt(3 / self.fan_in)
         return rng.uniform(-1, 1, (count, self.D)) * reach
+
+    def count_blocks(self, wexp: Floats) -> list[int]:
+        """For each layer, how many equal blocks on its diagonal hold all its weights but zeros.
+
+        Between the hidden layers of a merged committee, that is the number of members.
+        """
+        counts = []
+        for weights, _ in self.unpack(wexp):
+            (neurons, inputs), used = weights.shape, int(np.count_nonzero(weights))
+            most = min(math.gcd(neurons, inputs), weights.size // max(1, used))
+            for count in range(most, 0, -1):
+                if neurons % count == inputs % count == 0:
+                    blocks = weights.reshape(count, neurons // count, count, inputs // count)
+                    if np.count_nonzero(blocks.diagonal(axis1=0, axis2=2)) == used:
+                        break
+            counts.append(count)
+        return counts
 
     def merged_structure(self, members: int) -> tuple[int, ...]:
         return (self.S[0], *(width * members for width in self.S[1:-1]), self.S[-1])

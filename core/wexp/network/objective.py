@@ -13,7 +13,7 @@ from wexp.network.passes import TILE_STRIPS, count_features, layer_table
 from wexp.network.rows import Rows
 from wexp.network.summation import Summation
 from wexp.network.threads import CORES
-from wexp.network.workspace import Precision, allocate_rows, allocate_seats
+from wexp.network.workspace import Precision, allocate_rows, allocate_tiles
 
 # The cost of a gradient, in evaluations: one pass forward and two products back.
 GRADIENT_EVALUATIONS = 3
@@ -116,7 +116,7 @@ class Objective:
             y,
             strips,
             allocate_rows(CORES, count, np.float64),
-            allocate_seats(strips * features, dtype),
+            allocate_tiles(CORES, strips * features, dtype),
         )
 
     def _plain_scoring(self, population: Reals) -> Summation:
@@ -124,7 +124,7 @@ class Objective:
 
     def _gradient(self, wexp: Reals) -> Summation:
         x, y = self.rows.strips(np.float64)
-        spaces = (allocate_seats(TILE_STRIPS * self._features, np.float64) for _ in range(2))
+        spaces = (allocate_tiles(CORES, TILE_STRIPS * self._features, np.float64) for _ in range(2))
         summation = Summation(x, GRADIENT_EVALUATIONS * self.work, len(wexp) + 1, np.float64)
         task = kernels.loss_and_gradient
         return summation.of(task, wexp, self.layers, self.loss_code, x, y, *spaces)
@@ -133,7 +133,7 @@ class Objective:
         dtype, size = wexp.dtype.type, len(wexp) + 1
         x, y = self.rows.strips(dtype)
         widths = self._features, self._features, size
-        spaces = (allocate_seats(kernels.JACOBIAN_STRIPS * width, dtype) for width in widths)
+        spaces = (allocate_tiles(CORES, kernels.JACOBIAN_STRIPS * width, dtype) for width in widths)
         work = self.rows.n * (2 * self.work + self.rows.count * size * size // 2)
         summation = Summation(x, work, size * size, dtype)
         return summation.of(kernels.normal_equations, wexp, self.layers, x, y, *spaces)

@@ -1,9 +1,11 @@
 """The forward and backward pass over one tile of rows.
 
-A tile is a few strips (see `products`). Each strip of a layer ends with one more feature, fixed at
-−1, so that θ is an ordinary weight. A workspace holds the layers' tiles one after another.
+A tile is a few strips (see `products`). Each strip of a layer has room for one more feature. Where
+another layer follows, it is −1, so that θ has its gradient like any other weight.
+A workspace holds the layers' tiles one after another.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -11,10 +13,11 @@ import numpy as np
 from wexp.arrays import Indices
 from wexp.network.activations import (
     ACTIVATION_CODES,
-    LINEAR,
+    BIPOLAR_SIGMOID,
     RELU,
     SIGMOID,
     SOFTMAX,
+    TANH,
     activation,
     at_least,
     exp,
@@ -27,15 +30,17 @@ from wexp.network.simd import Pointer, Vector, lanes, load, store, variable, zer
 
 TILE_STRIPS = 8
 
-# The columns of a layer table: where its weights start in Wexp, and its features in a workspace.
-INPUTS, NEURONS, KIND, FIRST_WEIGHT, FIRST_FEATURE = range(5)
+# The columns of a layer table: where its weights start in Wexp and its features in a workspace,
+# and the size of the blocks on its diagonal, outside which its weights are 0.
+INPUTS, NEURONS, KIND, FIRST_WEIGHT, FIRST_FEATURE, BLOCK_INPUTS, BLOCK_NEURONS = range(7)
 
 
-def layer_table(network: Network) -> Indices:
-    """A network as kernels take it, one row a layer."""
+def layer_table(network: Network, blocks: Sequence[int] | None = None) -> Indices:
+    """A network as kernels take it, one row a layer. Only `forward` heeds the number of blocks."""
     rows, weight, feature = [], 0, 0
-    for (inputs, neurons), name in zip(pairwise(network.S), network.activations, strict=True):
-        rows.append((inputs, neurons, ACTIVATION_CODES[name], weight, feature))
+    for layer, (inputs, neurons) in enumerate(pairwise(network.S)):
+        kind, count = ACTIVATION_CODES[network.activations[layer]], blocks[layer] if blocks else 1
+        rows.append((inputs, neurons, kind, weight, feature, inputs // count, neurons // count))
         weight += (inputs + 1) * neurons
         feature += neurons + 1
     return np.array(rows, dtype=np.int64)
@@ -89,12 +94,14 @@ def activate(tile: Pointer, neurons: int, strips: int, kind: int) -> None:
     # A constant kind gets a loop of its own, with no test inside.
     if kind == SIGMOID:
         _apply(tile, neurons, strips, variable(SIGMOID))
+    elif kind == BIPOLAR_SIGMOID:
+        _apply(tile, neurons, strips, variable(BIPOLAR_SIGMOID))
+    elif kind == TANH:
+        _apply(tile, neurons, strips, variable(TANH))
     elif kind == RELU:
         _apply(tile, neurons, strips, variable(RELU))
     elif kind == SOFTMAX:
         _softmax(tile, neurons, strips)
-    elif kind != LINEAR:
-        _apply(tile, neurons, strips, kind)
 
 
 @routine
@@ -103,10 +110,16 @@ def forward(wexp: Pointer, layers: Indices, x: Pointer, strips: int, values: Poi
     width = lanes(x)
     for layer in range(len(layers)):
         inputs, neurons = layers[layer, INPUTS], layers[layer, NEURONS]
-        weights = wexp + layers[layer, FIRST_WEIGHT], inputs + 1, variable(1)
-        tile, stride = tile_of(values, layers, layer, strips), (inputs + 1) * width
-        combine(tile, neurons, *weights, x, inputs, stride, strips, variable(True))
+        depth, count = layers[layer, BLOCK_INPUTS], layers[layer, BLOCK_NEURONS]
+        tile, row, i, j = tile_of(values, layers, layer, strips), inputs + 1, 0, 0
+        while j < neurons:
+            weights = wexp + (layers[layer, FIRST_WEIGHT] + j * row + i), row, variable(1)
+            out = tile + j * width, count, (neurons + 1) * width
+            combine(*out, *weights, inputs - i, x + i * width, depth, row * width, strips)
+            i, j = i + depth, j + count
         if layer + 1 < len(layers):
+            for strip in range(strips):
+                store(tile + (strip * (neurons + 1) + neurons) * width, zeros(tile) - 1.0)
             activate(tile, neurons, strips, layers[layer, KIND])
         x = tile
     return x
@@ -126,10 +139,21 @@ def backward(wexp: Pointer, layers: Indices, strips: int, values: Pointer, delta
             tile_of(deltas, layers, layer - 1, strips),
             tile_of(values, layers, layer - 1, strips),
         )
-        combine(below, inputs, *weights, above, neurons, stride, strips, variable(False))
-        for i in range(strips * (inputs + 1)):
-            at = i * width
-            store(below + at, through_slope(load(below + at), load(y + at), kind))
+        combine(
+            below,
+            inputs,
+            (inputs + 1) * width,
+            *weights,
+            variable(0),
+            above,
+            neurons,
+            stride,
+            strips,
+        )
+        for strip in range(strips):
+            for i in range(inputs):
+                at = (strip * (inputs + 1) + i) * width
+                store(below + at, through_slope(load(below + at), load(y + at), kind))
         layer -= 1
 
 

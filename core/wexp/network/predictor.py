@@ -18,6 +18,7 @@ from wexp.network.simd import (
     address,
     lanes,
     load,
+    prefetch,
     store,
     total,
     where_equal,
@@ -28,10 +29,10 @@ from wexp.network.threads import cut, spread
 from wexp.network.transposing import gather, scatter
 from wexp.network.workspace import Workspace
 
-_OFFSET, _SCALE, _FILL, _LOW, _HIGH = range(5)
+_OFFSET, _SCALE, _FILL, _LOW, _HIGH, _TERMS = range(6)
 # Fewer rows than this are never worth working out how to share between threads.
 _FEW_ROWS = 128
-_WORTH_A_THREAD = 2e7
+_WORTH_A_THREAD = 20_000_000
 _IN_ORDER = np.arange(TILE_STRIPS * VECTOR_BYTES // 8)
 
 # The bits of a prediction's flags.
@@ -42,9 +43,9 @@ OUT_OF_RANGE, NOT_FINITE = 1, 2
 def _predict(
     out: Floats, x: Floats, wexp: Floats, layers: Indices, terms: Floats, workspace: Reals
 ) -> int:
-    """`terms` has one column for each input, then one for each output."""
+    """`terms` has one row for each input, then one for each output."""
     (count, m), n = x.shape, out.shape[1]
-    tile = address(workspace)
+    tile, in_order = address(workspace), address(_IN_ORDER)
     width = lanes(tile)
     values = tile + TILE_STRIPS * (m + 1) * width
     outside = probe = zeros(tile)  # x·0 is NaN unless x is finite.
@@ -52,25 +53,27 @@ def _predict(
     while first < count:
         rows = min(TILE_STRIPS * width, count - first)
         strips = (rows + width - 1) // width
-        gather(tile, m, address(x) + first * m, m, address(_IN_ORDER), rows)
-        for i in range(m):
-            for strip in range(strips):
-                feature = tile + (strip * (m + 1) + i) * width
-                raw = load(feature)
-                outside = where_less(raw, terms[_LOW, i], 1.0, outside)
-                outside = where_less(terms[_HIGH, i], raw, 1.0, outside)
-                raw = where_equal(raw, raw, raw, terms[_FILL, i])
+        for strip in range(strips):
+            features, top = tile + strip * (m + 1) * width, first + strip * width
+            source = address(x) + top * m
+            gather(features, m, source, m, in_order, min(width, count - top))
+            for i in range(m):
+                term, raw = address(terms) + i * _TERMS, load(features + i * width)
+                prefetch(source + (TILE_STRIPS * m + i) * width)
+                outside = where_less(raw, term[_LOW], 1.0, outside)
+                outside = where_less(term[_HIGH], raw, 1.0, outside)
+                raw = where_equal(raw, raw, raw, term[_FILL])
                 probe += raw * 0.0
-                store(feature, (raw - terms[_OFFSET, i]) / terms[_SCALE, i])
+                store(features + i * width, (raw - term[_OFFSET]) / term[_SCALE])
         outputs = forward(address(wexp), layers, tile, strips, values)
         activate(outputs, n, strips, layers[-1, KIND])
         for strip in range(strips):
             for j in range(n):
-                y = outputs + (strip * (n + 1) + j) * width
-                result = load(y) * terms[_SCALE, m + j] + terms[_OFFSET, m + j]
+                term, y = address(terms) + (m + j) * _TERMS, outputs + (strip * (n + 1) + j) * width
+                result = load(y) * term[_SCALE] + term[_OFFSET]
                 probe += result * 0.0
                 store(y, result)
-        scatter(outputs, n, address(out) + first * n, n, address(_IN_ORDER), rows)
+        scatter(outputs, n, address(out) + first * n, n, in_order, rows)
         first += rows
     return (OUT_OF_RANGE if total(outside) > 0 else 0) | (0 if total(probe) == 0 else NOT_FINITE)
 
@@ -109,10 +112,10 @@ class Predictor:
             self._kernel = _compiled()
         self._m, self._n = network.S[0], network.S[-1]
         self._wexp = np.array(wexp, dtype=np.float64).reshape(network.D)
-        self._layers = layer_table(network)
-        self._terms = np.zeros((5, self._m + self._n))
-        self._terms[:, : self._m] = input_offset, input_scale, fill, low, high
-        self._terms[:2, self._m :] = output_offset, output_scale
+        self._layers = layer_table(network, network.count_blocks(self._wexp))
+        self._terms = np.zeros((self._m + self._n, _TERMS))
+        self._terms.T[:, : self._m] = input_offset, input_scale, fill, low, high
+        self._terms.T[:2, self._m :] = output_offset, output_scale
         features = self._m + 1 + count_features(network)
         self._workspace = Workspace(np.float64, TILE_STRIPS * features)
         self._work_per_row = 2 * network.D + 40 * features
@@ -125,7 +128,7 @@ class Predictor:
         out = np.empty((count, self._n))
         if count < _FEW_ROWS:
             return out, self._run(out, x)
-        blocks = cut(count, math.sqrt(count * self._work_per_row / _WORTH_A_THREAD) // 1 * 2)
+        blocks = cut(count, 2 * math.isqrt(count * self._work_per_row // _WORTH_A_THREAD))
         return out, reduce(or_, spread(lambda rows: self._run(out[rows], x[rows]), blocks))
 
     def _run(self, out: Floats, x: Floats) -> int:

@@ -12,7 +12,7 @@ from typing import Any
 from wexp.arrays import Floats
 from wexp.network.emitting import Code, Value, emitted
 from wexp.network.jit import routine
-from wexp.network.simd import Pointer, address, lanes, load, store, total, zeros
+from wexp.network.simd import Pointer, address, lanes, load, total, zeros
 
 # `correlate` reads this many features past the end of its right operand, and discards them.
 OVERREAD = 3
@@ -31,21 +31,22 @@ def _combine(
     code: Code,
     out: Value,
     count: Value,
+    out_stride: Value,
     weights: Value,
     row: Value,
     step: Value,
+    theta: Value,
     features: Value,
     depth: Value,
     stride: Value,
     strips: Value,
-    has_theta: Value,
 ) -> None:
     def block(j: Value, height: int, strip: Value, breadth: int) -> None:
         sums = [[code.sum() for _ in range(breadth)] for _ in range(height)]
         neurons = [weights + (j + k) * row for k in range(height)]
-        with code.when(has_theta):
+        with code.when(code.integer(0) < theta):
             for line, neuron in zip(sums, neurons, strict=True):
-                start = code.builder.fneg(code.load_everywhere(neuron + depth))
+                start = code.builder.fneg(code.load_everywhere(neuron + theta))
                 for each in line:
                     each.set(start)
         for i in code.loop(0, depth):
@@ -57,7 +58,7 @@ def _combine(
                 for each, feature in zip(line, x, strict=True):
                     each.add_product(feature, w)
         for k, s in product(range(height), range(breadth)):
-            code.store(out + ((strip + s) * (count + 1) + j + k) * code.lanes, sums[k][s].get())
+            code.store(out + (strip + s) * out_stride + (j + k) * code.lanes, sums[k][s].get())
 
     zero, room = code.integer(0), 16 if code.is_wide else 6
     for top, bottom, height in _runs(zero, count, (4, 3, 2, 1)):
@@ -74,23 +75,21 @@ def _combine(
 def combine(
     out: Pointer,
     count: int,
+    out_stride: int,
     weights: Pointer,
     row: int,
     step: int,
+    theta: int,
     features: Pointer,
     depth: int,
     stride: int,
     strips: int,
-    has_theta: bool,
 ) -> None:
     """out[j] = Σᵢ weights[j·row + i·step] · features[i], for j < count and i < depth.
 
-    With `has_theta`, the weight after those is subtracted. Each strip of `out` has room for one
-    more feature, which is set to −1.
+    Unless `theta` is 0, weights[j·row + theta] is subtracted.
     """
-    _combine(out, count, weights, row, step, features, depth, stride, strips, has_theta)
-    for strip in range(strips):
-        store(out + (strip * (count + 1) + count) * lanes(out), zeros(out) - 1.0)
+    _combine(out, count, out_stride, weights, row, step, theta, features, depth, stride, strips)
 
 
 def _totals(code: Code, vectors: list[Any]) -> list[Any]:

@@ -11,7 +11,7 @@ from wexp.network.simd import VECTOR_BYTES
 from wexp.network.workspace import Precision, allocate
 
 # Rows pass through in chunks, so that no second copy of a large table exists.
-_CHUNK = 2**14
+_LEAST_CHUNK, _MOST_CHUNKS = 2**14, 16
 
 # Gives the scaled inputs and targets of a range of rows.
 Source = Callable[[slice], tuple[Floats, Floats]]
@@ -56,8 +56,9 @@ class Rows:
         return self._matrices[dtype, multiple]
 
     def _chunks(self) -> Iterator[tuple[slice, Floats, Floats]]:
-        for first in range(0, self.count, _CHUNK):
-            rows = slice(first, first + _CHUNK)
+        size = round_up(max(_LEAST_CHUNK, self.count // _MOST_CHUNKS), VECTOR_BYTES)
+        for first in range(0, self.count, size):
+            rows = slice(first, first + size)
             yield rows, *self._source(rows)
 
 

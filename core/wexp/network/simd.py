@@ -90,7 +90,7 @@ def _define_operator(operations: tuple[Any, Any], instruction: str) -> None:
 
 
 def _advance(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.gep(values[0], [values[1]], inbounds=True)
+    return builder.gep(values[0], [values[1]])
 
 
 _define_operator((operator.add, operator.iadd), "fadd")
@@ -169,6 +169,20 @@ def store(_: Any, pointer: Any, vector: Any) -> Any:
 def everywhere(_: Any, like: Any, number: Any) -> Any:
     """A vector of the same type as `like`, with this number in every lane."""
     return like(like, number), _lanewise(lambda builder, _, spread: spread)
+
+
+@primitive
+def prefetch(_: Any, pointer: Any) -> Any:
+    """Start to fetch a cache line. The address need not be valid."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        arguments = [values[0], *map(ir.IntType(32), (0, 3, 1))]  # To read, to keep, as data.
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments
+        )
+
+    return types.none(pointer), code
 
 
 def _chooser(comparison: str) -> Callable[..., Any]:

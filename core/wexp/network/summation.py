@@ -12,15 +12,14 @@ import numpy as np
 from wexp.arrays import Floats, Indices, Reals
 from wexp.network.jit import kernel
 from wexp.network.tasks import Task
-from wexp.network.team import ALONE, muster, share
+from wexp.network.team import ALONE, WORTH_SHARING, muster, share
 from wexp.network.threads import CORES, LONGEST_CALL, allowed, cut
 from wexp.network.workspace import Precision, allocate_rows
 
-# Less work than this, some ten microseconds, is not worth a second core.
-_WORTH_SHARING = 1e6
 # The work of clearing one entry of a block's sum, and of fetching it from another core.
 _WORK_PER_ENTRY = 30
-_MOST_BYTES_IN_PARTS = 2**27
+# The blocks' sums that exist at once should fit the cache, but each core needs one.
+_CACHED_BYTES, _MOST_BYTES = 2**21, 2**27
 # Products are fastest on this many strips at once.
 _STRIP_GROUP = 4
 
@@ -54,7 +53,7 @@ class Summation:
     ) -> None:
         self.work = work = work * x.itemsize / 4
         overhead = _WORK_PER_ENTRY * size
-        worth = work / max(_WORTH_SHARING, 10 * overhead)
+        worth = work / max(WORTH_SHARING, 10 * overhead)
         self._is_shared = worth >= 1
         wanted = min(64, 2 * math.ceil(math.sqrt(worth) / 2)) if self._is_shared else 1
         needed = work / max(LONGEST_CALL, 10 * overhead)
@@ -64,16 +63,17 @@ class Summation:
         groups = min(members, 4 * CORES) if self._is_shared else 1
         ends = {members - members * k * k // groups**2 for k in range(groups + 1)}
         self.groups = np.array(sorted(ends))
-        affordable = max(2, _MOST_BYTES_IN_PARTS // (size * np.dtype(dtype).itemsize))
-        at_once = min(len(blocks), math.ceil(8 * CORES / members), affordable)
+        part_bytes = size * np.dtype(dtype).itemsize
+        fitting = max(2, _CACHED_BYTES // part_bytes, min(CORES, _MOST_BYTES // part_bytes))
+        at_once = min(len(blocks), math.ceil(8 * CORES / members), fitting)
         self._parts = allocate_rows(at_once, size, dtype)
         self._blocks_per_call = max(1, int(len(blocks) * LONGEST_CALL / work))
-        self.total = np.zeros(size)
+        self.total: Floats = np.zeros(size)
 
     def of(self, bind: Callable[..., Task], *arguments: Any) -> Self:
         """Set the task, which takes `parts` and `edges` before these arguments."""
         self._task = bind(self._parts, self._edges, *arguments)
-        self.arguments: tuple[Any, ...] = self._task.closure, len(self.groups) - 1, self._parts, self.total
+        self.arguments = self._task.closure, len(self.groups) - 1, self._parts, self.total
         return self
 
     @property
@@ -95,6 +95,6 @@ class Summation:
         if not self._is_shared and self.blocks == 1:
             add_blocks(ALONE, 0, 1, *self.arguments)
             return self.total
-        for call in self.calls(poll):
-            add_blocks(*call, *self.arguments)
+        for board, first, end in self.calls(poll):
+            add_blocks(board, first, end, *self.arguments)
         return self.total

@@ -24,6 +24,8 @@ from wexp.network.jit import inlined, kernel
 from wexp.network.simd import address, primitive
 from wexp.network.tasks import call, handle
 
+# Less work than this, some ten microseconds, is not worth a second core.
+WORTH_SHARING = 1e6
 # A board's entries. The counters lie on separate cache lines.
 _TICKETS, _CLOSURE, _END, _FINISHED, _THREADS, _BOARD_SIZE = 0, 1, 2, 16, 32, 33
 # In turns of a waiting loop, which take some 20 ns each.

@@ -8,7 +8,6 @@ import numpy as np
 from wexp.arrays import Reals
 from wexp.network.products import OVERREAD
 from wexp.network.simd import VECTOR_BYTES
-from wexp.network.threads import CORES
 
 Precision = type[np.floating[Any]]
 
@@ -28,10 +27,10 @@ def allocate_rows(rows: int, length: int, dtype: Precision) -> Reals:
     return allocate(rows * vectors, dtype)[: rows * vectors * lanes].reshape(rows, -1)
 
 
-def allocate_seats(vectors: int, dtype: Precision) -> Reals:
-    """Room for so many vectors for each thread that may take part in a task."""
+def allocate_tiles(count: int, vectors: int, dtype: Precision) -> Reals:
+    """A row of so many vectors for each of `count` threads."""
     length = (vectors + OVERREAD) * VECTOR_BYTES // np.dtype(dtype).itemsize
-    return allocate_rows(CORES, length, dtype)
+    return allocate_rows(count, length, dtype)
 
 
 class Workspace(threading.local):

@@ -194,9 +194,11 @@ class PopulationOptimizer(Optimizer[SettingsT, StateT]):
         work = scoring.work + _WORK_PER_WEIGHT * candidates.size
         count = max(1, min(pace.iterations, int(LONGEST_CALL / work)))
         keys, trace, done = self.rng.bit_generator.random_raw(count), np.empty(count), 0
-        for blocks in scoring.calls(self.objective.poll):
+        for board, first_block, end_block in scoring.calls(self.objective.poll):
             done = _iterate(
-                *blocks,
+                board,
+                first_block,
+                end_block,
                 scoring.blocks,
                 *scoring.arguments,
                 propose.closure,

@@ -71,3 +71,31 @@ def test_a_merged_committee_gives_the_mean_of_its_members(S):
     members, x = list(rng.normal(size=(3, network.D))), rng.normal(size=(10, 3))
     mean = np.mean([oracle.outputs(network, member, x) for member in members], axis=0)
     np.testing.assert_allclose(oracle.outputs(*network.merge(members), x), mean, atol=1e-13)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(
+    S=st.lists(st.integers(1, 7), min_size=4, max_size=5),
+    members=st.integers(1, 6),
+    has_stray=st.booleans(),
+)
+def test_a_committees_zeros_are_skipped_but_no_other_weight(S, members, has_stray):
+    rng = np.random.default_rng(0)
+    single = Network(tuple(S), ("tanh",) * (len(S) - 2) + ("linear",))
+    network, wexp = single.merge(list(rng.normal(size=(members, single.D))))
+    if has_stray:
+        network.unpack(wexp)[1][0][0, -1] = 1
+    x = rng.normal(size=(70, S[0]))
+    assert network.count_blocks(wexp)[1] == (1 if has_stray else members)
+    predicted, _ = predictor_of(network, wexp)(x)
+    np.testing.assert_allclose(predicted, oracle.outputs(network, wexp, x), atol=1e-12)
+
+
+@pytest.mark.parametrize("S", [(1, 1), (3, 7, 2), (13, 22, 9, 5)])
+def test_a_row_has_the_same_bits_alone_as_in_any_batch(S):
+    rng = np.random.default_rng(0)
+    network = Network(S, ("sigmoid",) * (len(S) - 1))
+    predict, x = predictor_of(network, rng.normal(size=network.D)), rng.normal(size=(131, S[0]))
+    alone = np.concatenate([predict(row[np.newaxis])[0] for row in x])
+    for count in range(1, len(x) + 1):
+        assert predict(x[:count])[0].tolist() == alone[:count].tolist()
