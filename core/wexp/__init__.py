@@ -1,9 +1,9 @@
 """Wexp turns a table into a small, accurate neural network."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from wexp.errors import InputError, LimitError, WexpError
+from wexp.lazy import lazy_getattr
 
 if TYPE_CHECKING:
     from wexp.data.reading import read_table
@@ -28,18 +28,13 @@ __all__ = [
 
 # Loaded on first use, so that the client and `wexp --help` do not wait for Numba.
 _HOME_OF = {
-    "Model": "wexp.model",
-    "Spec": "wexp.spec",
+    "Model": "model",
+    "Spec": "spec",
     # These two need scikit-learn, so `import *` leaves them out.
-    "WexpClassifier": "wexp.estimators",
-    "WexpRegressor": "wexp.estimators",
-    "compare": "wexp.studies.running",
-    "read_table": "wexp.data.reading",
-    "train": "wexp.training",
+    "WexpClassifier": "estimators",
+    "WexpRegressor": "estimators",
+    "compare": "studies.running",
+    "read_table": "data.reading",
+    "train": "training",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOME_OF:
-        raise AttributeError(f"module 'wexp' has no attribute {name!r}")
-    return getattr(import_module(_HOME_OF[name]), name)
+__getattr__ = lazy_getattr(__name__, _HOME_OF)

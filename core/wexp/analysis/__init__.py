@@ -1,7 +1,8 @@
 """What a model learned: metrics, explanations, figures and a report."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from wexp.lazy import lazy_getattr
 
 if TYPE_CHECKING:
     from wexp.analysis.curves import responses
@@ -20,9 +21,4 @@ _HOME_OF = {
     "report": "workbook",
     "responses": "curves",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOME_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)
+__getattr__ = lazy_getattr(__name__, _HOME_OF)

@@ -1,7 +1,8 @@
 """One reader for every table that a user brings."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from wexp.lazy import lazy_getattr
 
 if TYPE_CHECKING:
     from wexp.data.reading.options import ReadOptions
@@ -10,11 +11,5 @@ if TYPE_CHECKING:
 __all__ = ["ReadOptions", "read_table"]
 
 # Loaded on first use, so that an unpacker's process starts without Polars and Pydantic.
-_MODULE_OF = {"ReadOptions": "options", "read_table": "source"}
-
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULE_OF:
-        globals()[name] = getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
-        return globals()[name]
-    raise AttributeError(name)
+_HOME_OF = {"ReadOptions": "options", "read_table": "source"}
+__getattr__ = lazy_getattr(__name__, _HOME_OF)
