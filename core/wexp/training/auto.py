@@ -39,16 +39,16 @@ class Candidate:
 Pair = tuple[Recipe, Recipe]
 
 
-def choose_scaling(spec: Spec, examples: Examples) -> ScalingSpec:
+def choose_scaling(spec: Spec, has_glitches: bool) -> ScalingSpec:
     if spec.network.initial_wexp is not None:  # Given weights presume the default scaling.
         return spec.scaling
     # A bounded output cannot reach standardised targets.
     targets = "zscore" if spec.network.output_activation in (None, "linear") else "minmax"
-    inputs = spec.scaling.inputs or ("robust" if _has_glitches(examples) else "zscore")
+    inputs = spec.scaling.inputs or ("robust" if has_glitches else "zscore")
     return ScalingSpec(inputs=inputs, targets=spec.scaling.targets or targets)
 
 
-def _has_glitches(examples: Examples) -> bool:
+def detect_glitches(examples: Examples) -> bool:
     """Whether a few wild values would make up a column's deviation, and flatten the rest of it."""
     rows, is_number = examples.train_rows, ~np.array(examples.encoding.is_indicator)
     sample = np.sort(examples.x[rows[:: 1 + len(rows) // 500]][:, is_number], axis=0)
@@ -57,8 +57,10 @@ def _has_glitches(examples: Examples) -> bool:
     return bool(((high - low > 10 * math.sqrt(len(rows)) * bulk) & (middle > 0)).any())
 
 
-def propose(spec: Spec, examples: Examples, scaling: Scaling, limits: Limits) -> list[Candidate]:
-    job = Latitude(spec, examples, limits, _has_glitches(examples))
+def propose(
+    spec: Spec, examples: Examples, scaling: Scaling, limits: Limits, has_glitches: bool
+) -> list[Candidate]:
+    job = Latitude(spec, examples, limits, has_glitches)
     if job.rows < (8 if job.is_regression else 20):  # Too few to tell noise from signal.
         pairs = [_close_fit(job)]
     elif job.is_regression:

@@ -8,7 +8,7 @@ from wexp.data.table import Table
 from wexp.limits import DEFAULT_LIMITS, Limits
 from wexp.model import Model
 from wexp.spec import ScalingSpec, Spec
-from wexp.training.auto import Candidate, choose_scaling, propose
+from wexp.training.auto import Candidate, choose_scaling, detect_glitches, propose
 from wexp.training.checks import check
 from wexp.training.defaults import network_of, with_defaults
 from wexp.training.warm_start import inherit, start_from
@@ -31,7 +31,8 @@ def plan(
     """Raise `InputError` for all that can be known to be wrong without training."""
     examples = prepare(table, inherit(spec, warm_start) if warm_start else spec, limits)
     spec, is_auto = examples.spec, spec.optimizer == "auto"
-    methods = choose_scaling(spec, examples) if is_auto else spec.scaling
+    has_glitches = is_auto and detect_glitches(examples)
+    methods = choose_scaling(spec, has_glitches) if is_auto else spec.scaling
     inputs, targets = methods.inputs or "minmax", methods.targets or "minmax"
     scaling = fit_scaling(examples, inputs, targets)
     spec = spec.model_copy(update={"scaling": ScalingSpec(inputs=inputs, targets=targets)})
@@ -41,7 +42,7 @@ def plan(
     if is_auto:
         candidates = [
             Candidate(with_defaults(each.spec, examples), with_defaults(each.trial, examples))
-            for each in propose(spec, examples, scaling, limits)
+            for each in propose(spec, examples, scaling, limits, has_glitches)
         ]
     else:
         spec = with_defaults(spec, examples)
