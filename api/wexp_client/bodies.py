@@ -34,8 +34,11 @@ def settings_body(settings: Any, **fields: Any) -> Body:
 
 
 @contextmanager
-def table_body(data: Any) -> Iterator[Body]:
-    """A file goes as it is, rows go as JSON, and named columns as Arrow."""
+def table_body(data: Any, *, to_store: bool = False) -> Iterator[Body]:
+    """A file goes as it is, rows go as JSON, and named columns as Arrow.
+
+    Columns `to_store` also take along what training needs to know of them, partly under "query".
+    """
     if isinstance(data, str | os.PathLike):
         path = Path(data).expanduser()
         try:
@@ -60,7 +63,7 @@ def table_body(data: Any) -> Iterator[Body]:
     elif isinstance(data, Mapping) and data.keys() == {"columns", "rows"}:
         yield _rows(dict(data))
     else:
-        yield _columns(data)
+        yield _columns(data, to_store)
 
 
 def _file(content: bytes) -> Body:
@@ -78,7 +81,9 @@ def _rows(document: dict[str, Any]) -> Body:
     return {"content": content, "headers": _JSON}
 
 
-def _columns(data: Any) -> Body:
+def _columns(data: Any, to_store: bool) -> Body:
+    import polars as pl
+
     from wexp.data.reading import read_table
     from wexp.data.writing import write_arrow
 
@@ -86,9 +91,13 @@ def _columns(data: Any) -> Body:
     table = read_table(data, limits=_NO_LIMITS, text_columns=set(map(str, names)))
     for warning in table.warnings:
         warn(warning, ServiceWarning, stacklevel=5)
-    if table.reading.header:
-        return _file(write_arrow(table.frame))
-    return _rows({"rows": table.frame.rows()})
+    frame, reading = table.frame, table.reading
+    if not to_store:
+        return _file(write_arrow(frame)) if reading.header else _rows({"rows": frame.rows()})
+    declared = set(reading.categorical)
+    columns = [c.cast(pl.String).cast(pl.Categorical) if c.name in declared else c for c in frame]
+    query = reading.model_dump(include={"missing", "keep", "padded_numbers"}, exclude_defaults=True)
+    return _file(write_arrow(pl.DataFrame(columns))) | {"query": query}
 
 
 def _plain(value: Any) -> Any:

@@ -132,8 +132,9 @@ class Client:
         if type(data) is np.ndarray and data.ndim == 2 and data.dtype.kind in "fiu" and not read:
             # As columns it escapes the service's bound on JSON.
             data = {f"column_{number}": column for number, column in enumerate(data.T, 1)}
-        with table_body(data) as body:
-            response = self._send("POST", "/datasets", read, repeatable=False, **body)
+        with table_body(data, to_store=True) as body:
+            query = body.pop("query", {}) | read
+            response = self._send("POST", "/datasets", query, repeatable=False, **body)
         return _parse(Dataset, _json(response))
 
     def submit(

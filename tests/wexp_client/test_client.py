@@ -54,6 +54,33 @@ def test_every_form_of_a_table_trains_the_librarys_model(client, iris, expected,
     assert model.metrics == expected.metrics
 
 
+@pytest.mark.parametrize("form", ["pandas", "unnamed", "columns", "polars", "table"])
+@pytest.mark.parametrize("levels", [[10, 20, 30], [1.0, 2.0, 3.0], [0.125, 1.375, 2.5], [*"123"]])
+def test_categories_of_numbers_train_the_librarys_model(client, form, levels):
+    frame = pd.DataFrame({"x": np.arange(24) / 7, "c": levels * 8, "y": sorted(levels * 8)})
+    frame = frame.astype({"c": "category", "y": "category"})
+    text = pl.DataFrame(frame.astype({"c": str, "y": str}).to_dict("list"))
+    data = {
+        "pandas": frame,
+        "unnamed": frame.set_axis(range(3), axis=1),
+        "columns": dict(frame.items()),
+        "polars": text.cast({pl.String: pl.Categorical}),
+        "table": wexp.read_table(frame),
+    }[form]
+    spec = {"optimizer": "lm", "stop": {"max_iterations": 3}}
+    local, served = wexp.train(data, spec), client.train(client.upload(data), spec)
+    assert [column.type for column in served.encoding.inputs] == ["number", "category"]
+    assert served.encoding.model_dump_json() == local.encoding.model_dump_json()
+    assert (served.task, served.Wexp) == ("classification", local.Wexp.tolist())
+
+
+def test_a_table_keeps_what_its_reading_options_decided(client):
+    table = wexp.read_table(b"x,c,y\n-200,NA,1\n1,low,2.5\n2,NA,4\n", missing=-200, keep="NA")
+    spec = {"optimizer": "lm", "stop": {"max_iterations": 3}}
+    encoding = client.train(table, spec).encoding
+    assert (encoding.missing, encoding.inputs[1].categories) == (["-200"], ["NA", "low"])
+
+
 def test_settings_may_be_a_spec_and_numpy_values(client, iris, expected):
     model = client.train(iris, wexp.Spec(**QUICK, seed=9), seed=np.int64(0), S=np.array([4, 3, 3]))
     assert model.Wexp == expected.Wexp.tolist()

@@ -18,6 +18,10 @@ from wexp.errors import InputError
 _LISTS = (list, tuple, np.ndarray)
 
 
+class _Categories(list[Any]):
+    """The cells of a pandas column of dtype `category`."""
+
+
 def read_memory(source: Any, context: Context) -> pl.DataFrame:
     names, columns = _columns_of(source, context)
     return read_columns(columns, names, context)
@@ -39,7 +43,7 @@ def read_frame(frame: pl.DataFrame, context: Context) -> pl.DataFrame:
 def read_columns(columns: list[Any], names: list[str] | None, context: Context) -> pl.DataFrame:
     """Read columns that are each a Series, an array or a list."""
     context.check_shape(max(map(len, columns), default=0), len(columns))
-    kept_names, kept = [], []
+    kept_names, kept, declared = [], [], set()
     for j, values in enumerate(columns):
         name = names[j] if names else f"column_{j + 1}"
         if len(values) != len(columns[0]):
@@ -47,7 +51,10 @@ def read_columns(columns: list[Any], names: list[str] | None, context: Context) 
                 f"Column {name!r} has {len(values)} values where the first has {len(columns[0])}.",
                 column=name,
             )
-        column = narrow(unnamed(to_series(values, name)))
+        series = unnamed(to_series(values, name))
+        if isinstance(values, _Categories) or isinstance(series.dtype, pl.Categorical | pl.Enum):
+            declared.add(name)
+        column = narrow(series)
         if column is None:
             context.warn(f"Column {name!r} was left out, since its cells are not single values.")
         else:
@@ -57,7 +64,13 @@ def read_columns(columns: list[Any], names: list[str] | None, context: Context) 
     text = [column for column in kept if column.dtype == pl.String and len(column) > 1000]
     size = sum(int(column.str.len_bytes().cast(pl.Int64).sum()) for column in text)
     check_unpacked(size, vars(context.limits))
-    return assemble(kept, kept_names if names else None, context)
+    frame = assemble(kept, kept_names if names else None, context)
+    context.applied["categorical"] = [
+        name
+        for name in frame.columns
+        if name in declared and (frame[name].dtype.is_numeric() or context.keeps_text(name))
+    ]
+    return frame
 
 
 def _columns_of(source: Any, context: Context) -> tuple[list[str] | None, list[Any]]:
@@ -103,14 +116,16 @@ def _refuse_layout_options(context: Context) -> None:
 def _of_pandas(frame: Any) -> tuple[list[str] | None, list[Any]]:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    columns = [
-        column.to_numpy()
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiubMm"
-        else column.astype(object).where(column.notna(), None).tolist()
-        for _, column in frame.items()
-    ]
+    columns = [_of_pandas_column(column) for _, column in frame.items()]
     is_unnamed = list(frame.columns) == list(range(len(columns)))
     return None if is_unnamed else [str(name) for name in frame.columns], columns
+
+
+def _of_pandas_column(column: Any) -> Any:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiubMm":
+        return column.to_numpy()
+    cells = column.astype(object).where(column.notna(), None).tolist()
+    return _Categories(cells) if column.dtype == "category" else cells
 
 
 def _of_mapping(source: Mapping[Any, Any], context: Context) -> tuple[list[str] | None, list[Any]]:
@@ -129,9 +144,7 @@ def _of_mapping(source: Mapping[Any, Any], context: Context) -> tuple[list[str] 
     if not all(is_column):
         name = names[is_column.index(False)]
         raise InputError(f"Column {name!r} is not a list of values.", column=name)
-    return names, [
-        _of_pandas(value.to_frame())[1][-1] if hasattr(value, "iloc") else value for value in values
-    ]
+    return names, [_of_pandas_column(v) if hasattr(v, "iloc") else v for v in values]
 
 
 def _of_objects(rows: Any, context: Context) -> tuple[list[str], list[Any]]:

@@ -49,10 +49,6 @@ def read_table(
         frame = read_file(_read_stream(source, limits), filename, context)
     else:
         frame = read_memory(source, context)
-        if hasattr(source, "iloc") and source.ndim == 2:
-            declared = {str(name) for name, dtype in source.dtypes.items() if dtype == "category"}
-            numeric = [name for name, dtype in frame.schema.items() if dtype.is_numeric()]
-            context.applied["categorical"] = [name for name in numeric if name in declared]
 
     applied = context.applied
     if applied.get("format") == "csv" or context.marks:
