@@ -58,7 +58,21 @@ def missing_numbers(markers: Collection[str]) -> list[float]:
     for marker in markers:
         with suppress(ValueError):
             numbers.append(float(marker.replace(",", ".")))
-    return numbers
+    return [number for number in numbers if not isnan(number)]
+
+
+def missing_labels(markers: Collection[str]) -> list[str]:
+    """A user's markers of a gap, as they were written and as `to_labels` spells them."""
+    numbers = _number_labels(pl.Series(missing_numbers(markers), dtype=pl.Float64))
+    return [label for label in dict.fromkeys([*markers, *numbers]) if label]
+
+
+def without_markers(cells: pl.Series, markers: Collection[str]) -> pl.Series:
+    """A text column with null wherever it holds one of a user's markers of a gap."""
+    if not markers or cells.dtype != pl.String:
+        return cells
+    is_marker = unnamed(cells).str.strip_chars(PADDING).is_in(list(markers))
+    return unnamed(cells).set(is_marker.fill_null(False), None).alias(cells.name)
 
 
 def without_nan(numbers: pl.Series) -> pl.Series:

@@ -20,8 +20,9 @@ _CACHED_CELLS = 2**15
 class _Numbers:
     """A filled column as views of its chunks. Polars would copy all of it for each gather."""
 
-    def __init__(self, column: NumberInput, cells: pl.Series) -> None:
-        self.chunks = [fill_gaps(column, as_floats(c, column.name)) for c in cells.get_chunks()]
+    def __init__(self, column: NumberInput, cells: pl.Series, markers: list[str]) -> None:
+        numbers = (as_floats(chunk, column.name, markers) for chunk in cells.get_chunks())
+        self.chunks = [fill_gaps(column, chunk) for chunk in numbers]
         self.tops = tuple(accumulate(map(len, self.chunks[:-1]), initial=0))
 
 
@@ -38,9 +39,9 @@ class EncodedRows:
         self._codes: dict[int, tuple[Indices, np.ndarray | None]] = {}
         for start, column, cells in zip(encoding.starts, encoding.inputs, columns, strict=True):
             if column.type == "category":
-                self._codes[start] = find_codes(column, cells, "zeros", [])
+                self._codes[start] = find_codes(column, cells, encoding.missing, "zeros", [])
             else:
-                self._numbers[start] = _Numbers(column, cells)
+                self._numbers[start] = _Numbers(column, cells, encoding.missing)
 
     def __len__(self) -> int:
         return self.shape[0]

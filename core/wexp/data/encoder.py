@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from wexp.arrays import Floats, Indices
-from wexp.data.cells import to_labels, to_numbers
+from wexp.data.cells import missing_labels, to_labels, to_numbers, without_markers
 from wexp.data.encoding import CategoryInput, Encoding, NumberInput
 from wexp.errors import InputError, suggest
 
@@ -102,12 +102,12 @@ def encode_columns(
     views = []
     for start, column, cells in zip(encoding.starts, encoding.inputs, columns, strict=True):
         if column.type == "category":
-            codes, known = find_codes(column, cells, unseen, warnings)
+            codes, known = find_codes(column, cells, encoding.missing, unseen, warnings)
             if rows is not None:
                 codes, known = codes[rows], None if known is None else known[rows]
             set_one_hots(x[:, start:], codes, known)
             continue
-        numbers = as_floats(cells, column.name)
+        numbers = as_floats(cells, column.name, encoding.missing)
         numbers = fill_gaps(column, numbers if rows is None else numbers[rows])
         # A read-only array is a view of the table, so keeping it costs no memory.
         if count > _BLOCK_ROWS and not numbers.flags.writeable:
@@ -130,7 +130,7 @@ def fill_gaps(column: NumberInput, numbers: Floats) -> Floats:
     return numbers
 
 
-def as_floats(cells: Cells, name: str) -> Floats:
+def as_floats(cells: Cells, name: str, markers: Sequence[str] = ()) -> Floats:
     """Cells as numbers, with NaN for a missing one."""
     if not isinstance(cells, pl.Series):
         if _PLAIN_NUMBERS.issuperset(map(type, cells)):
@@ -140,12 +140,12 @@ def as_floats(cells: Cells, name: str) -> Floats:
                 pass
         cells = _as_text(name, cells)
     if type(cells.dtype) not in _PLAIN_DTYPES:
-        cells = to_numbers(_flat(cells.alias(name)))
+        cells = to_numbers(without_markers(_flat(cells.alias(name)), markers))
     return np.asarray(cells.to_numpy(), dtype=np.float64)
 
 
 def find_codes(
-    column: CategoryInput, cells: Cells, unseen: Unseen, warnings: list[str]
+    column: CategoryInput, cells: Cells, markers: list[str], unseen: Unseen, warnings: list[str]
 ) -> tuple[Indices, np.ndarray | None]:
     """Each cell's category and, unless all are, whether it is a known one."""
     is_series = isinstance(cells, pl.Series)
@@ -155,6 +155,9 @@ def find_codes(
             return codes, None
     series = _flat(cells) if isinstance(cells, pl.Series) else _as_text(column.name, cells)
     labels, found = _find(column, series)
+    if found.has_nulls() and markers:
+        is_gap = found.is_null() & labels.is_in(missing_labels(markers))
+        found = found.set(is_gap, column.codes[None])
     if found.has_nulls() and series.dtype == pl.String:
         found = _find_as_read(column, labels, found, warnings)
     if not found.has_nulls():

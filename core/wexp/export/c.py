@@ -63,23 +63,23 @@ _CATEGORY = """\
 double wexp_category(int input, const char *label)
 {
     if (input < 0 || input >= WEXP_INPUTS) return -1.0;
-    if (label == NULL || *label == 0) return NAN;
+    if (label == NULL) return NAN;
     for (long k = 0; k < category_count[input]; k++)
         if (strcmp(label, category_names[input_start[input] + k]) == 0) return (double)k;
-    return -1.0;
+    return is_gap_label(label) ? NAN : -1.0;
 }
 """
 
 _ENCODE_NUMBERS = """\
     for (long i = 0; i < WEXP_INPUTS; i++) {
-        in[i] = isnan(x[i]) ? fill[i] : x[i];
+        in[i] = is_gap(x[i]) ? fill[i] : x[i];
         if (!isfinite(in[i])) return 0;
     }"""
 
 _ENCODE_ANY = """\
     for (long i = 0; i < WEXP_INPUTS; i++) {
-        const double value = isnan(x[i]) ? fill[i] : x[i];
         const long count = category_count[i];
+        const double value = (count == 0 ? is_gap(x[i]) : isnan(x[i])) ? fill[i] : x[i];
         if (!isfinite(value)) return 0;
         if (count == 0) in[input_start[i]] = value;
         else if (value < 0.0 || value >= (double)count || value != floor(value)) return 0;
@@ -94,6 +94,7 @@ def write(net: Computation) -> bytes:
         _head(net, has_categories),
         *_tables(net, has_categories),
         "",
+        _gap_tests(net, has_categories),
         _DENSE,
         _LARGEST if uses_largest else None,
         _run(net, has_categories),
@@ -146,6 +147,18 @@ def _tables(net: Computation, has_categories: bool) -> Iterable[str]:
         yield _numbers(f"end{number}", [end for _, end in spans], "long")
         yield _numbers(f"weights{number}", np.concatenate(used))
         yield _numbers(f"theta{number}", layer.theta)
+
+
+def _gap_tests(net: Computation, has_categories: bool) -> str:
+    numbers = (repr(number).replace("inf", "INFINITY") for number in net.gap_numbers)
+    tests = {"is_gap(double x)": ["isnan(x)", *(f"x == {number}" for number in numbers)]}
+    if has_categories:
+        labels = map(_string, ["", *net.gap_labels])
+        tests["is_gap_label(const char *label)"] = [f"strcmp(label, {s}) == 0" for s in labels]
+    either = "\n        || ".join
+    return "\n".join(
+        f"static int {head}\n{{\n    return {either(terms)};\n}}\n" for head, terms in tests.items()
+    )
 
 
 def _run(net: Computation, has_categories: bool) -> str:
@@ -217,8 +230,12 @@ def _numbers(name: str, values: Floats | list[float] | list[int], kind: str = "d
 
 
 def _strings(name: str, texts: Iterable[str]) -> str:
-    body = "".join(f'    "{"".join(map(_escape, text.encode()))}",\n' for text in texts)
+    body = "".join(f"    {_string(text)},\n" for text in texts)
     return f"const char *const {name}[] = {{\n{body}}};"
+
+
+def _string(text: str) -> str:
+    return f'"{"".join(map(_escape, text.encode()))}"'
 
 
 def _escape(byte: int) -> str:

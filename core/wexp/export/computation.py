@@ -1,6 +1,6 @@
 """What a model computes, in the steps that every export spells out.
 
-1. Each column becomes its encoded inputs, and a missing cell takes its fill.
+1. Each column becomes its encoded inputs, and a missing cell or a marker of one takes its fill.
 2. Inputs are scaled: (x − offset) / scale.
 3. Each layer gives f(Wx − θ).
 4. Outputs are unscaled: y · scale + offset.
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 
 from wexp.arrays import Floats
+from wexp.data.cells import missing_labels, missing_numbers
 from wexp.data.encoding import Encoding, Label
 from wexp.data.scaling import Scaler
 from wexp.errors import LimitError
@@ -66,6 +67,16 @@ class Computation:
     @property
     def classes(self) -> list[Label]:
         return self.encoding.classes or []
+
+    @property
+    def gap_numbers(self) -> list[float]:
+        """What marks a missing cell in a column of numbers."""
+        return missing_numbers(self.encoding.missing)
+
+    @property
+    def gap_labels(self) -> list[str]:
+        """What marks a missing cell in a column of categories, unless it is one of them."""
+        return missing_labels(self.encoding.missing)
 
     @property
     def ending(self) -> Ending:

@@ -48,6 +48,7 @@ def write(net: Computation) -> bytes:
         _HEAD,
         rf"\noindent The network has the structure $S = {net.S}$. Its inputs, in raw units, are:",
         _legend(_describe_inputs(net)),
+        *_describe_gaps(net),
         "They are scaled:",
         _align(
             rf"u_{{{i}}} &= (x_{{{i}}} {_signed(-offset, SCALING_DIGITS)}) / "
@@ -79,6 +80,11 @@ def _describe_inputs(net: Computation) -> Iterable[tuple[str, str]]:
         if not np.isnan(fill):
             meaning += f" (${_number(fill, SCALING_DIGITS)}$ if missing)"
         yield f"x_{{{i}}}", meaning
+
+
+def _describe_gaps(net: Computation) -> Iterable[str]:
+    if markers := net.encoding.missing:
+        yield f"These values count as missing: {', '.join(map(_text, markers))}."
 
 
 def _totals(layer: Dense, source: str) -> Iterable[tuple[str, str]]:

@@ -32,7 +32,7 @@ end"""
 
 _HELPERS = {
     "number": """
-function x = number(x, name, fill)
+function x = number(x, name, fill, gaps)
 if iscell(x)
     x(cellfun(@isempty, x)) = {NaN};
     if ~all(cellfun(@(v) isscalar(v) && (isnumeric(v) || islogical(v)), x))
@@ -41,14 +41,14 @@ if iscell(x)
     x = cellfun(@double, x);
 end
 x = double(x);
-x(isnan(x)) = fill;
+x(isnan(x) | ismember(x, gaps)) = fill;
 row = find(~isfinite(x), 1);
 if ~isempty(row)
     error('wexp:value', 'Row %d, column %s: %g is not a finite number.', row, name, x(row));
 end
 end""",
     "category": """
-function x = category(cells, name, fill, categories)
+function x = category(cells, name, fill, categories, gaps)
 if ~iscell(cells)
     cells = num2cell(cells);
 end
@@ -63,7 +63,9 @@ for row = 1:numel(cells)
         value = sprintf('%.15g', value);
     end
     x(row, :) = strcmp(char(value), categories);
-    if ~any(x(row, :))
+    if ~any(x(row, :)) && any(strcmp(char(value), gaps))
+        x(row, fill) = 1;
+    elseif ~any(x(row, :))
         error('wexp:value', 'Row %d, column %s: %s is not a category.', row, name, char(value));
     end
 end
@@ -109,14 +111,18 @@ def _classes(net: Computation) -> str:
 
 
 def _encode(net: Computation) -> Iterable[str]:
+    if not all(net.encoding.is_indicator):
+        yield f"gap_numbers = {_row(net.gap_numbers)};"
+    if any(net.encoding.is_indicator):
+        yield f"gap_labels = {_texts(net.gap_labels)};"
     yield f"a = zeros(size(X, 1), {net.S[0]});"
     for k, (start, column) in enumerate(zip(net.encoding.starts, net.encoding.inputs, strict=True)):
         cells = f"X(:, {k + 1}), inputs{{{k + 1}}}"
         if column.type == "number":
             fill = "NaN" if column.fill is None else repr(column.fill)
-            yield f"a(:, {start + 1}) = number({cells}, {fill});"
+            yield f"a(:, {start + 1}) = number({cells}, {fill}, gap_numbers);"
         else:
-            rest = f"{column.codes[None] + 1}, {_texts(column.categories)}"
+            rest = f"{column.codes[None] + 1}, {_texts(column.categories)}, gap_labels"
             yield f"a(:, {start + 1}:{start + column.width}) = category({cells}, {rest});"
 
 

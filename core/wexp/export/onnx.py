@@ -95,7 +95,12 @@ def _encode(graph: _Graph, net: Computation) -> str:
         numbers = graph.take("numbers", TensorProto.FLOAT, count)
         exact = graph("Cast", numbers, to=TensorProto.DOUBLE)
         fills = net.encoding.fills()[~is_indicator]
-        filled = graph("Where", graph("IsNaN", numbers), fills, exact)
+        is_gap = graph("IsNaN", numbers)
+        for marker in net.gap_numbers:
+            # The input is float32, so a marker such as -999.9 arrives rounded.
+            rounded = graph("Cast", marker, to=TensorProto.FLOAT)
+            is_gap = graph("Or", is_gap, graph("Equal", numbers, rounded))
+        filled = graph("Where", is_gap, fills, exact)
         # An infinity, or a gap with no fill, is not a number once multiplied by 0.
         is_unusable = graph("Cast", graph("IsNaN", graph("Mul", filled, 0.0)), to=TensorProto.INT64)
         blocks.append(graph("Add", filled, graph.pick([0.0], is_unusable, "finite_number")))
@@ -104,13 +109,15 @@ def _encode(graph: _Graph, net: Computation) -> str:
         return blocks[0]
     categories = graph.take("categories", TensorProto.STRING, len(columns))
     for index, column in enumerate(columns):
-        blocks.append(_one_hot(graph, graph("Gather", categories, [index], axis=1), column))
+        labels = graph("Gather", categories, [index], axis=1)
+        blocks.append(_one_hot(graph, labels, column, net.gap_labels))
     order = np.argsort(np.argsort(is_indicator, kind="stable"))
     return graph("Gather", graph("Concat", *blocks, axis=1), order, axis=1)
 
 
-def _one_hot(graph: _Graph, labels: str, column: CategoryInput) -> str:
-    codes = {label or "": code for label, code in column.codes.items()}
+def _one_hot(graph: _Graph, labels: str, column: CategoryInput, gaps: list[str]) -> str:
+    codes = dict.fromkeys(gaps, column.codes[None])
+    codes |= {label or "": code for label, code in column.codes.items()}
     found = graph(
         "LabelEncoder",
         labels,

@@ -1,6 +1,7 @@
 """A workbook whose formulas predict: one row a prediction, to be copied down."""
 
 from io import BytesIO
+from math import isfinite
 from typing import Any
 
 from xlsxwriter import Workbook
@@ -97,6 +98,8 @@ def write(net: Computation) -> bytes:
 
 def _encode(book: _Book, net: Computation, entry_style: Any) -> range:
     formulas = []
+    numbers = [number for number in net.gap_numbers if isfinite(number)]
+    gap_numbers = book.store_range("missing numbers", numbers) if numbers else None
     for index, column in enumerate(net.encoding.inputs):
         cell = _cell(index)
         write_text(book.predict, 0, index, column.name, book.bold)
@@ -108,12 +111,19 @@ def _encode(book: _Book, net: Computation, entry_style: Any) -> range:
             "NA()" if column.fill is None else book.store(f"fill: {column.name}", [column.fill])[0]
         )
         if column.type == "number":
-            formulas.append(f'IF({cell}="",{fill},{cell}*1)')
+            number = f"{cell}*1"
+            if gap_numbers:
+                number = f"IF(ISNUMBER(MATCH({number},{gap_numbers},0)),{fill},{number})"
+            formulas.append(f'IF({cell}="",{fill},{number})')
             continue
         names = book.store(f"categories: {column.name}", column.categories)
         listed = f"{names[0]}:{names[-1].removeprefix('Network!')}"
         book.predict.data_validation(1, index, 9999, index, {"validate": "list", "source": listed})
-        label = f'IF({cell}="",{fill},IF(ISLOGICAL({cell}),IF({cell},"true","false"),{cell}&""))'
+        label = f'IF(ISLOGICAL({cell}),IF({cell},"true","false"),{cell}&"")'
+        if gaps := [gap for gap in net.gap_labels if gap not in column.codes]:
+            tests = (f"EXACT({cell},{gap})" for gap in book.store(f"missing: {column.name}", gaps))
+            label = f"IF(OR({','.join(tests)}),{fill},{label})"
+        label = f'IF({cell}="",{fill},{label})'
         # The first indicator also turns an unseen category into #N/A, which reaches the results.
         rest = [f"IF(EXACT({label},{name}),1,0)" for name in names[1:]]
         here = book.next_step + len(formulas)

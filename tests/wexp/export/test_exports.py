@@ -19,7 +19,7 @@ from openpyxl.formula.translate import Translator
 from scipy.special import expit
 
 from tests.support.models import make_model, mixed_table
-from wexp import InputError, LimitError, Model, train
+from wexp import InputError, LimitError, Model, read_table, train
 from wexp.export import FORMATS, export_model
 from wexp.importing import import_model
 
@@ -249,6 +249,12 @@ def test_names_stay_text_in_latex():
     assert r"\textit{line break \$x\textasciicircum{}2\_\{\&\}\textasciitilde{}}" in text
 
 
+def test_the_document_names_the_missing_values_of_training():
+    model = make_model(read_table(mixed_table(), missing=[9999, "off"]))
+    text = export_model(model, "latex").content.decode()
+    assert r"count as missing: \textit{9999}, \textit{off}." in text
+
+
 def test_an_unseen_category_never_gives_a_number(tmp_path):
     model = make_model(mixed_table(), inputs=ALL, targets="kind")
     rows = [[1000.0, "RED", 0.005]]
@@ -268,6 +274,22 @@ def test_an_imported_model_exports(run, tmp_path):
     model = import_model({"S": [2, 3, 2], "Wexp": wexp, "activations": ["relu", "softmax"]})
     rows = [[0.5, -2.0], [700.0, -900.0]]
     assert_agrees(model, rows, *run(model, rows, tmp_path), 1e-6)
+
+
+@pytest.mark.parametrize("run", [run_onnx, run_c, run_matlab, run_xlsx])
+@pytest.mark.parametrize("inputs", [["x"], ["c"], ["x", "c"]])
+def test_the_missing_values_of_training_are_gaps_in_an_export(run, inputs, tmp_path):
+    table = {"x": [-200, 1, 2, 6, 3], "c": [3, 4, -200, 4, 5], "y": [0.5, 1, 2, 3, 4]}
+    # 0 is also the position of the first category, which is no gap.
+    table = read_table(table, missing=["-200.0", -999.9, 0, "off", "-inf", "nan"])
+    categorical = [name for name in inputs if name == "c"]
+    model = make_model(table, inputs=inputs, categorical=categorical, split={"test": 0})
+    marked = {"x": [-200, -999.9, 0, 2], "c": [-200, -999.9, "off", 3]}
+    emptied = {"x": [None, None, None, 2], "c": [None, None, None, 3]}
+    rows, gaps = (list(zip(*map(cells.get, inputs), strict=True)) for cells in (marked, emptied))
+    found = run(model, rows, tmp_path)
+    assert_agrees(model, gaps, *found, 1e-6)
+    assert_agrees(model, rows, *found, 1e-6)
 
 
 def test_a_gap_with_no_fill_never_gives_a_number(tmp_path):
