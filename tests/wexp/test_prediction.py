@@ -1,6 +1,8 @@
 from decimal import Decimal
+from io import BytesIO
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
@@ -259,3 +261,72 @@ def test_any_json_gives_finite_predictions_or_an_input_error(model, numeric, row
         except InputError:
             continue
         assert len(values) == len(rows) and np.isfinite(values).all()
+
+
+def test_the_missing_values_of_training_are_gaps_in_any_column_and_form():
+    table = {"x": [-200, 1, 2, 6], "c": [3, 3, -200, 4], "y": [0.5, 1, 2, 3]}
+    table = read_table(table, missing=["-200.0", "off"])
+    model = make_model(table, categorical="c", split=EVERY_ROW)
+    expected = model.predict([[None, None], [1, 4]])
+    for marker in (-200, -200.0, "-200", "-200.00", "off", " off "):
+        rows = [[marker, marker], [1, 4]]
+        frame = pl.DataFrame(rows, ["x", "c"], orient="row", strict=False)
+        for data in (rows, np.array(rows), frame, frame.write_csv().encode()):
+            assert (model.predict(data) == expected).all()
+
+
+def without_header(rows, format):
+    """Rows of a file, where None is an empty cell."""
+    if format == "csv":
+        return pl.DataFrame(rows, orient="row").write_csv(include_header=False).encode()
+    workbook, content = openpyxl.Workbook(), BytesIO()
+    for row in rows:
+        workbook.active.append(row)
+    workbook.save(content)
+    return content.getvalue()
+
+
+def laid_out(layout):
+    """A column for each letter, and an empty one for a dash."""
+    columns = dict(zip("abcy", np.random.default_rng(0).random((4, 12)).round(4), strict=True))
+    return [[columns[c].item(i) if c in columns else None for c in layout] for i in range(12)]
+
+
+@pytest.mark.parametrize(
+    ("trained", "is_named", "layout", "meant_in_csv", "meant_in_xlsx"),
+    [
+        ("abcy", True, "-bc", "-bc", None),
+        ("abcy", True, "a-c", "a-c", "a-c"),
+        ("abcy", True, "ab-", "ab-", None),
+        ("abcy", True, "-bcy", None, None),
+        ("abcy", True, "a-cy", None, None),
+        ("abcy", True, "ab-y", None, None),
+        ("abcy", True, "-bc-", None, None),
+        ("abcy", True, "abc-", None, "abc"),
+        ("yabc", True, "-ab-", None, None),
+        ("abcy", False, "-bc", "-bc", None),
+        ("abcy", False, "ab-", "ab-", None),
+        ("abcy", False, "-bcy", None, None),
+        ("abcy", False, "a-cy", "a-c", "a-c"),
+        ("abcy", False, "ab-y", "ab-", "ab-"),
+        ("abcy", False, "abc-", "abc", "abc"),
+        ("abcy", False, "-abcy-", "abc", "abc"),
+        ("yabc", False, "-abc", "abc", None),
+        ("yabc", False, "y-bc", "-bc", "-bc"),
+        # A sheet does not show an empty last column, so there these two are the inputs alone.
+        ("yabc", False, "yab-", None, "yab"),
+        ("yabc", True, "yab-", None, "yab"),
+    ],
+)
+def test_an_empty_column_never_shifts_the_others(
+    trained, is_named, layout, meant_in_csv, meant_in_xlsx
+):
+    table = read_table([list(trained)] * is_named + laid_out(trained))
+    model = make_model(table, targets=table.frame.columns[trained.index("y")], split=EVERY_ROW)
+    for format, meant in (("csv", meant_in_csv), ("xlsx", meant_in_xlsx)):
+        content = without_header(laid_out(layout), format)
+        if meant:
+            assert (model.infer(content).values == model.infer(laid_out(meant)).values).all()
+        else:
+            with pytest.raises(InputError, match="no header"):
+                model.infer(content)

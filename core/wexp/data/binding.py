@@ -1,6 +1,5 @@
 """Rows in any form, bound to a model's inputs and encoded."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
@@ -13,6 +12,7 @@ from wexp.arrays import Floats
 from wexp.data.cells import fold_name, missing_numbers
 from wexp.data.encoder import Cells, RowPacker, Unseen, encode_columns, transpose
 from wexp.data.encoding import Encoding
+from wexp.data.positions import Positions
 from wexp.data.table import Table
 from wexp.errors import InputError, suggest
 
@@ -21,7 +21,6 @@ Encoded = tuple[Floats, list[str]]
 _FLOAT64 = np.dtype(np.float64)
 _PLAIN_DTYPES = {"f": "f8", "M": "M8[us]", "m": "m8[us]"}
 _PLAIN_ROWS = frozenset({list, tuple})
-_GENERATED_NAME = re.compile(r"column_(\d{1,9})")
 
 
 class Binder:
@@ -36,9 +35,7 @@ class Binder:
         self._all_numbers = not any(encoding.is_indicator)
         self._pack = RowPacker(encoding)
         self._pick = _picker(self._names)
-        numbered = [_GENERATED_NAME.fullmatch(name) for name in (*self._names, *targets)]
-        # A model of a table without a header also takes that table whole, targets included.
-        self._whole_width = max(int(n[1]) for n in numbered if n) if all(numbered) else None
+        self._positions = Positions(self._names, targets)
         self._gaps = missing_numbers(encoding.missing)
         self.bind = self._bind_with_gaps if self._gaps else self._bind
 
@@ -61,7 +58,7 @@ class Binder:
         if isinstance(data, Table):
             return self._table(data, unseen)
         if isinstance(data, pl.DataFrame):
-            return self._frame(data, True, unseen)
+            return self._frame(data, unseen)
         if isinstance(data, Mapping):
             return self._mapping(data, unseen)
         if hasattr(data, "iloc"):
@@ -121,11 +118,15 @@ class Binder:
         return encode_columns(self._encoding, [_cells(column) for column in array.T], unseen)
 
     def _table(self, table: Table, unseen: Unseen) -> Encoded:
-        frame, named = table.frame, table.reading.header
-        if not named or not (renamed := self._respelled(frame.columns)):
-            return self._frame(frame, named, unseen)
+        frame = table.frame
+        if not table.reading.header:
+            if (columns := self._positions.inputs_of(table)) is None:
+                raise self._wrong_width(frame.width, 1, " The table has no header to bind by.")
+            frame = pl.DataFrame(dict(zip(self._names, columns, strict=True)))
+        if not (renamed := self._respelled(frame.columns)):
+            return self._frame(frame, unseen)
         frame = pl.DataFrame([c.alias(renamed.get(c.name, c.name)) for c in frame])
-        x, warnings = self._frame(frame, named, unseen)
+        x, warnings = self._frame(frame, unseen)
         listed = ", ".join(f"{old!r} as {new!r}" for old, new in list(renamed.items())[:5])
         more = ", …" if len(renamed) > 5 else "."
         return x, [
@@ -151,14 +152,10 @@ class Binder:
             if len(spare.get(key, ())) == rivals[key] == 1
         }
 
-    def _frame(self, frame: pl.DataFrame, named: bool, unseen: Unseen) -> Encoded:
-        names = frame.columns
-        if named or self._count != len(names) == self._whole_width:
-            if names != self._names:
-                self._require(names)
-                frame = pl.DataFrame([frame.get_column(name) for name in self._names])
-        elif len(names) != self._count:
-            raise self._wrong_width(len(names), 1, " The table has no header to bind by.")
+    def _frame(self, frame: pl.DataFrame, unseen: Unseen) -> Encoded:
+        if (names := frame.columns) != self._names:
+            self._require(names)
+            frame = pl.DataFrame([frame.get_column(name) for name in self._names])
         if self._all_numbers and {*map(type, frame.dtypes)} <= {pl.Float64, pl.Int64}:
             return np.ascontiguousarray(frame.to_numpy(order="c"), dtype=np.float64), []
         return encode_columns(self._encoding, frame.get_columns(), unseen)

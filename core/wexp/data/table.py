@@ -28,6 +28,8 @@ class Reading(BaseModel):
     """Whether the columns came with names."""
     skip_rows: int = 0
     """Rows passed over above the table."""
+    empty_edges: tuple[int, int] = (0, 0)
+    """Empty columns left out before and after a table that has no header."""
     transpose: bool = False
     sheet: str | None = None
     variable: str | None = None
@@ -38,7 +40,7 @@ class Reading(BaseModel):
     keep: list[str] = []
     padded_numbers: bool = False
     categorical: list[str] = []
-    """Columns of numbers that a pandas frame declared as categories."""
+    """Columns of numbers whose type in a frame or a file was categorical."""
 
 
 class ColumnInfo(BaseModel):

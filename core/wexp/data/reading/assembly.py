@@ -41,10 +41,11 @@ def assemble(
     pairs = list(zip(labels, columns, strict=True))
     if is_grid:
         used = [j for j, (label, column) in enumerate(pairs) if label or not _is_empty(column)]
-        # Without names a column is known by its position, so one between others has to stay.
-        pairs = (
-            pairs[used[0] : used[-1] + 1] if used and names is None else [pairs[j] for j in used]
-        )
+        if used and names is None:
+            # Without names a column is known by its position, so one between others has to stay.
+            context.applied["empty_edges"] = (context.margin + used[0], len(pairs) - 1 - used[-1])
+            used = list(range(used[0], used[-1] + 1))
+        pairs = [pairs[j] for j in used]
     if names is not None and len(pairs) > 1:
         pairs = [
             (label, column)

@@ -21,6 +21,8 @@ class Context:
     applied: dict[str, Any] = field(default_factory=dict)
     # Decimal marks that some cell of the table has shown beyond doubt.
     marks: set[str] = field(default_factory=set)
+    # Empty columns before the first that a sheet hands over.
+    margin: int = 0
 
     @cached_property
     def text_names(self) -> frozenset[str]:

@@ -46,6 +46,7 @@ def unpack(unpacker: str, data: bytes, context: Context) -> bytes:
             error = LimitError if failure == "limit" else InputError
             raise error(reply["message"], field=reply["field"])
     context.warnings += reply.pop("warnings", [])
+    context.margin = reply.pop("margin", 0)
     context.applied.update(reply)
     return payload
 

@@ -51,7 +51,8 @@ def unpack(data: bytes, options: Fields, limits: Fields) -> tuple[Fields, bytes]
     text = writer.write(pad_decimals=options["decimal"] == ",")
     if writer.saw_decimal_comma and options["decimal"] is None:
         text = writer.write(pad_decimals=True)
-    return {"sheet": sheet.name, "warnings": warnings}, text
+    margin = sheet.start[1] if sheet.start and not options["transpose"] else 0
+    return {"sheet": sheet.name, "margin": margin, "warnings": warnings}, text
 
 
 def _choose(
