@@ -88,7 +88,7 @@ def _iterate(
     blocks: int,
     scoring: Indices,
     tasks: int,
-    parts: Floats,
+    parts: Reals,
     losses: Floats,
     propose: Indices,
     accept: Indices,
