@@ -1,11 +1,22 @@
 """What a mini-batch needs in its tile besides its rows, in float32."""
 
-from wexp.network.jit import routine
-from wexp.network.simd import Pointer, load, store
+from wexp.arrays import Reals
+from wexp.network.jit import inlined, routine
+from wexp.network.simd import Pointer, address, load, prefetch, store
 
 LANES = 16
 # Fresh Gaussians would cost more than the pass itself, so each strip reads a stretch of a pool.
 NOISE_STARTS = 4096
+
+
+@inlined
+def fetch_row(matrix: Reals, row: int) -> None:
+    """Have a row of the next batch come from memory while this one is worked on."""
+    length = matrix.shape[1]
+    first = address(matrix) + row * length
+    for i in range(0, length - 1, LANES):
+        prefetch(first + i)
+    prefetch(first + (length - 1))
 
 
 @routine

@@ -16,7 +16,7 @@ from wexp.arrays import Floats, Indices, Reals
 from wexp.network.draws import shuffle
 from wexp.network.jit import kernel, routine
 from wexp.network.losses import backpropagate
-from wexp.network.minibatch import LANES, NOISE_STARTS, add_noise, mark_rows
+from wexp.network.minibatch import LANES, NOISE_STARTS, add_noise, fetch_row, mark_rows
 from wexp.network.objective import GRADIENT_EVALUATIONS, Objective, forward_work
 from wexp.network.passes import INPUTS, NEURONS, TILE_STRIPS, count_features
 from wexp.network.simd import address, load, sqrt, store, variable, zeros
@@ -114,6 +114,9 @@ def _learn(
         strips = (count + LANES - 1) // LANES
         gather(inputs, m, address(x), x.shape[1], address(order) + done, count)
         gather(targets, n, address(y), y.shape[1], address(order) + done, count)
+        for k in range(done + batch[_ROWS], min(done + batch[_ROWS] + count, len(order))):
+            fetch_row(x, order[k])
+            fetch_row(y, order[k])
         mark_rows(targets, n, count)
         if len(noise):
             add_noise(inputs, m, strips, address(noise), order[done] + batch[_NUMBER] * TILE_STRIPS)
