@@ -298,8 +298,6 @@ def main():
         help="the mlserver program of another environment, which has mlserver-sklearn",
     )
     arguments = parser.parse_args()
-    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # They can slow the peers' NumPy.
-        os.environ.pop(name, None)
     pipeline = fit()
     for name in arguments.parts:
         with tempfile.TemporaryDirectory() as folder:

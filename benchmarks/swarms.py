@@ -1,8 +1,8 @@
 """Whole runs of the population methods against pyswarms, SciPy and cmaes.
 
 Ours is `wexp.train` from a table to a scored model. The peers get ready arrays and a float32 NumPy
-objective, both for the whole population at once and member by member; the faster counts. Both
-sides make the same number of evaluations.
+objective in the fastest of four set-ups: the whole population at once or member by member, on one
+BLAS thread or on all. Both sides go through the same number of candidates.
 """
 
 import argparse
@@ -10,17 +10,21 @@ import contextlib
 import logging
 import statistics
 import tempfile
+import time
+from collections import defaultdict
 from functools import partial
 
 import cmaes
 import numpy as np
 from scipy.optimize import differential_evolution
 from sklearn.datasets import load_iris
+from threadpoolctl import threadpool_limits
 
 import wexp
 from benchmarks.problems import numpy_loss, one_by_one, problem
-from benchmarks.timing import SHAPES, conclude, race, report
+from benchmarks.timing import PAUSE, SHAPES, conclude, race, report, seconds_of
 from wexp.network.layout import Network
+from wexp.network.threads import usable_cores
 
 SIZE = 50
 
@@ -69,7 +73,11 @@ def cmaes_run(loss, network, iterations):
 
 
 # None of the three libraries has a genetic algorithm, so SciPy's evolution stands in for one.
-PEERS = {"pso": pyswarms_run, "ga": scipy_run, "de": scipy_run, "cmaes": cmaes_run}
+PEERS = {
+    "pyswarms": (pyswarms_run, ["pso"]),
+    "SciPy": (scipy_run, ["ga", "de"]),
+    "cmaes": (cmaes_run, ["cmaes"]),
+}
 
 
 def our_run(name, table, iterations, seed=0, **fields):
@@ -79,14 +87,15 @@ def our_run(name, table, iterations, seed=0, **fields):
     return model.training.stages[0].loss * table.frame.height
 
 
-def contenders(name, network, x, y, iterations, ours):
-    loss, peer = numpy_loss(network, x, y), PEERS[name]
-    library = peer.__name__.removesuffix("_run")
-    return {
-        "wexp": ours,
-        f"{library}, batched": partial(peer, loss, network, iterations),
-        f"{library}, looped": partial(peer, one_by_one(loss), network, iterations),
-    }
+def fastest_objective(network, x, y):
+    """The set-up's name, its objective and its number of BLAS threads."""
+    loss, population, found = numpy_loss(network, x, y), starts(network, 0), []
+    for threads in {1, usable_cores()}:
+        for name, objective in {"batched": loss, "looped": one_by_one(loss)}.items():
+            with threadpool_limits(threads):
+                seconds = min(seconds_of(partial(objective, population)) for _ in range(5))
+            found.append((seconds, f"{name} on {threads}", objective, threads))
+    return min(found)[1:]
 
 
 def iris():
@@ -96,45 +105,51 @@ def iris():
     network = Network((4, 7, 3), ("sigmoid", "sigmoid"))
     table = wexp.read_table(np.column_stack([x, classes]))
     ours = partial(our_run, "pso", table, 1000, S=[4, 7, 3])
-    times = race(contenders("pso", network, x, y, 1000, ours))
-    for name in list(times)[1:]:
-        report("whole run", {"wexp": times["wexp"], name: times[name]})
-    peer = partial(pyswarms_run, numpy_loss(network, x, y), network, 1000)
+    loss = numpy_loss(network, x, y)
+    for name, objective in {"batched": loss, "one by one": one_by_one(loss)}.items():
+        theirs = partial(pyswarms_run, objective, network, 1000)
+        report("whole run", race({"wexp": ours, f"pyswarms, {name}": theirs}))
+    peer = partial(pyswarms_run, loss, network, 1000)
     runs = {"wexp": ours, "pyswarms, our start": peer, "its own": partial(peer, like_ours=False)}
     medians = {name: statistics.median(map(run, range(10))) for name, run in runs.items()}
     print("median loss over 10 seeds:", *(f"{k} {v:.4f};" for k, v in medians.items()), "\n")
 
 
-def shapes(methods, count):
-    for name in methods:
-        print(f"{name}: {SIZE} members, and the losses reached: ours, the peer's")
-        ratios = []
-        for rows, S in SHAPES[:count]:
-            network, x, y = problem(rows, S)
-            table, iterations = (
-                wexp.read_table(np.hstack([x, y])),
-                int(np.clip(1e8 / rows / network.D, 8, 500)),
-            )
-            fields = {"S": S, "targets": table.frame.columns[S[0] :], "task": "regression"}
-            ours = partial(our_run, name, table, iterations, **fields)
-            racers = contenders(name, network, x, y, iterations, ours)
-            losses = [racers[key]() for key in list(racers)[:2]]
-            ratios.append(report(f"{rows} × {S}, {iterations} it.", race(racers, rounds=2)))
-            print(f"{'':34} losses {losses[0]:.4g}, {losses[1]:.4g}")
-        conclude(ratios)
+def shapes(library, count, rounds):
+    peer, methods = PEERS[library]
+    print(f"{' and '.join(methods)} against {library}: {SIZE} members, and the losses reached")
+    ratios = {name: [] for name in methods}
+    for rows, S in SHAPES[:count]:
+        network, x, y = problem(rows, S)
+        table = wexp.read_table(np.hstack([x, y]))
+        iterations = int(np.clip(2e8 / rows / network.D, 50, 1000))
+        fields = {"S": S, "targets": table.frame.columns[S[0] :], "task": "regression"}
+        set_up, objective, threads = fastest_objective(network, x, y)
+        runs = {name: partial(our_run, name, table, iterations, **fields) for name in methods}
+        losses, times = {name: run() for name, run in runs.items()}, defaultdict(list)
+        for _ in range(rounds):
+            with threadpool_limits(threads):
+                began = time.perf_counter()
+                their_loss = peer(objective, network, iterations)
+                times["peer"].append(time.perf_counter() - began)
+            time.sleep(PAUSE)
+            for name, run in runs.items():
+                times[name].append(seconds_of(run))
+        for name in methods:
+            rival = f"{set_up}; losses {losses[name]:.4g}, {their_loss:.4g}"
+            label = f"{name} {rows} × {S}, {iterations} it."
+            ratios[name].append(report(label, {"wexp": times[name], rival: times["peer"]}))
+    for name, found in ratios.items():
+        conclude(found, name)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["iris", "shapes"])
-    parser.add_argument("--methods", choices=PEERS, nargs="+", default=list(PEERS))
-    parser.add_argument(
-        "--shapes", type=int, default=len(SHAPES), help="run only the first so many"
-    )
+    parser.add_argument("--only", choices=["iris", *PEERS], nargs="+", default=["iris", *PEERS])
+    parser.add_argument("--shapes", type=int, default=len(SHAPES), help="only the first so many")
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     logging.disable()
     with np.errstate(over="ignore"):
-        if arguments.only != "shapes":
-            iris()
-        if arguments.only != "iris":
-            shapes(arguments.methods, arguments.shapes)
+        for part in arguments.only:
+            iris() if part == "iris" else shapes(part, arguments.shapes, arguments.rounds)

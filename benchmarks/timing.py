@@ -17,6 +17,8 @@ SHAPES = [
     (2_501, [37, 23, 9, 3]),
     (7_777, [3, 51, 1]),
 ]
+# Seconds between two contenders, in which the first one's threads stop spinning.
+PAUSE = 0.15
 
 
 def seconds_of(call, calls=1):
@@ -42,7 +44,7 @@ def race(contenders, rounds=5, at_least=0.15):
             times[name] = []
     for _ in range(rounds):
         for name, found in times.items():
-            time.sleep(0.15)  # Lets the last contender's threads stop spinning.
+            time.sleep(PAUSE)
             found.append(seconds_of(contenders[name], max(1, int(at_least / first[name]))))
     return times
 
@@ -54,12 +56,14 @@ def report(label, times, ours="wexp"):
     ratios = [theirs / own for theirs, own in zip(times[peer], times[ours], strict=True)]
     ratio = statistics.median(ratios)
     print(
-        f"{label:34} {medians[ours] * 1e3:10.3f} ms {ratio:7.1f}× "
+        f"{label:42} {medians[ours] * 1e3:10.3f} ms {ratio:7.1f}× "
         f"({min(ratios):.1f} to {max(ratios):.1f})  {peer}",
         flush=True,
     )
     return ratio
 
 
-def conclude(ratios):
-    print(f"{'geometric mean':48} {statistics.geometric_mean(ratios):7.1f}×\n", flush=True)
+def conclude(ratios, name=""):
+    label = f"{name} geometric mean".strip()
+    spread = f"({min(ratios):.1f} to {max(ratios):.1f})"
+    print(f"{label:56} {statistics.geometric_mean(ratios):7.1f}× {spread}\n", flush=True)

@@ -53,7 +53,8 @@ class Summation:
     ) -> None:
         self.work = work = work * x.itemsize / 4
         overhead = _WORK_PER_ENTRY * size
-        worth = work / max(WORTH_SHARING, 10 * overhead)
+        # Members are shared more cheaply than rows, whose sums must be fetched and added.
+        worth = work / max(WORTH_SHARING / min(2, members), 10 * overhead)
         self._is_shared = worth >= 1
         wanted = min(64, 2 * math.ceil(math.sqrt(worth) / 2)) if self._is_shared else 1
         needed = work / max(LONGEST_CALL, 10 * overhead)
