@@ -204,7 +204,7 @@ def test_cmaes_needs_about_the_evaluations_of_the_cmaes_package(separable, peer)
     ratio = median_evaluations("cmaes", separable=separable) / np.median(
         [evaluations(s) for s in range(3)]
     )
-    assert 0.5 < ratio < 1.6
+    assert 0.7 < ratio < 1.3
 
 
 def test_de_needs_fewer_evaluations_than_scipys_classic_form():
