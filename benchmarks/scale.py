@@ -1,7 +1,8 @@
-"""Peak memory and time of `wexp.train` as the rows grow tenfold. It needs Linux.
+"""Peak memory and time of `wexp.train` as the rows grow. It needs Linux.
 
 Each figure is from a new process that has loaded its kernels. The peak is a multiple of the table's
 8 bytes a cell. It counts the table itself, and is given without and with the idle process.
+A tenth of the rows fits the processor's cache, which the two larger tables do not.
 `auto` chooses a larger network for more rows, so its time is not for the same work on each row.
 """
 
@@ -64,8 +65,9 @@ def main():
     parser.add_argument("--columns", type=int, default=20)
     arguments = parser.parse_args()
     rows, columns = arguments.rows, arguments.columns
-    print(f"| Optimizer | Seconds: {rows // 10:,} rows | {rows:,} | Ratio | `D` ", end="")
-    print("| Peak: from a frame | From a CSV |\n" + "|---" * 7 + "|")
+    counts = rows // 10, rows, 4 * rows
+    print(f"| Optimizer | Seconds: {' | '.join(f'{count:,} rows' for count in counts)} ", end="")
+    print(f"| `D` | Peak at {rows:,}: from a frame | From a CSV |\n" + "|---" * 7 + "|")
     with (
         tempfile.TemporaryDirectory() as folder,
         ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh,
@@ -73,13 +75,12 @@ def main():
         path = Path(folder, "table.csv")
         make_table(rows, columns).write_csv(path, float_precision=5)
         for optimizer in arguments.optimizers:
-            few, many, from_file = (
-                fresh.submit(measure, optimizer, *case).result()
-                for case in [(rows // 10, columns), (rows, columns), (rows, columns, path)]
-            )
+            cases = [(count, columns) for count in counts] + [(rows, columns, path)]
+            *runs, from_file = (fresh.submit(measure, optimizer, *case).result() for case in cases)
+            many, sizes = runs[1], dict.fromkeys(f"{run.D:,}" for run in runs)
             print(
-                f"| `{optimizer}` | {few.seconds:.2f} | {many.seconds:.2f} "
-                f"| {many.seconds / few.seconds:.1f} | {few.D:,} and {many.D:,} "
+                f"| `{optimizer}` | {' | '.join(f'{run.seconds:.2f}' for run in runs)} "
+                f"| {' to '.join(sizes)} "
                 f"| {many.peak:.2f} ({many.whole_peak:.2f}) "
                 f"| {from_file.peak:.2f} ({from_file.whole_peak:.2f}) |",
                 flush=True,

@@ -46,7 +46,7 @@ def population_loss(
 ) -> None:
     """The losses of one group of members. A tile of rows stays in cache for all of them.
 
-    No row lowers a loss, so a member is dropped once its sum has reached its bound.
+    No row uppers a loss, so a member is dropped once its sum has reached its bound.
     """
     block, group = divmod(index, len(groups) - 1)
     n, kind, sums = layers[-1, NEURONS], layers[-1, KIND], running[seat]
@@ -111,7 +111,7 @@ def normal_equations(
     delta_space: Reals,
     jacobian_space: Reals,
 ) -> None:
-    """The lower triangle of [J e]ᵀ[J e], with e = output − target. J exists one tile at a time."""
+    """The upper triangle of [J e]ᵀ[J e], with e = output − target. J exists one tile at a time."""
     values, deltas = address(value_space[seat]), address(delta_space[seat])
     jacobian, out = address(jacobian_space[seat]), parts[block % len(parts)]
     last, size, width = len(layers) - 1, len(wexp) + 1, lanes(values)
@@ -146,6 +146,6 @@ def normal_equations(
                             store(entry, d * load(below + (strip * depth + i) * width))
                             entry += width
                 below = tile_of(values, layers, layer, strips)
-            lower = variable(True)
-            correlate(address(out), jacobian, size, stride, jacobian, size, stride, strips, lower)
+            upper = variable(True)
+            correlate(address(out), jacobian, size, stride, jacobian, size, stride, strips, upper)
         first += strips

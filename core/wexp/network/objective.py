@@ -79,15 +79,15 @@ class Objective:
         return (loss if math.isfinite(loss) else math.inf), gradient
 
     def normal_equations(self, wexp: Floats, dtype: Precision) -> tuple[Floats, Floats]:
-        """JᵀJ (its lower triangle) and Jᵀe of the squared error alone, formed in `dtype`.
+        """JᵀJ (its upper triangle) and Jᵀe of the squared error alone, formed in `dtype`.
 
         The next call overwrites them.
         """
         sums = self._sum(self._normal_equations, wexp.astype(dtype)).reshape(len(wexp) + 1, -1)
-        curvature, gradient = sums[:-1, :-1], sums[-1, :-1]
+        curvature, gradient = sums[:-1, :-1], sums[:-1, -1]
         if self.is_masked:
-            sums[:, :-1] *= self.mask
-            curvature *= self.mask[:, np.newaxis]
+            sums[:-1] *= self.mask[:, np.newaxis]
+            curvature *= self.mask
         return curvature, gradient
 
     def scoring(

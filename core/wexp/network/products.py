@@ -127,7 +127,7 @@ def _correlate(
     strips: Value,
     first: Value,
     last: Value,
-    lower: Value,
+    upper: Value,
 ) -> None:
     width = code.lanes if code.is_wide else code.lanes // 2
 
@@ -155,10 +155,11 @@ def _correlate(
                         old = code.load(cell + column, 1)
                         code.store(cell + column, code.builder.fadd(old, term))
 
-    start = code.choose(lower, first, code.integer(0))
-    for top, bottom, height in _runs(start, left_count, (4, 2, 1) if code.is_wide else (3, 2, 1)):
+    rows = code.integer(0), code.choose(upper, last, left_count)
+    for top, bottom, height in _runs(*rows, (4, 2, 1) if code.is_wide else (3, 2, 1)):
         for j in code.loop(top, bottom, height):
-            for i in code.loop(first, code.choose(lower, code.least(j + height, last), last), 4):
+            diagonal = code.choose(first < j, j - j % 4, first)
+            for i in code.loop(code.choose(upper, diagonal, first), last, 4):
                 block(j, height, i)
 
 
@@ -172,15 +173,15 @@ def correlate(
     right_count: int,
     right_stride: int,
     strips: int,
-    lower: bool,
+    upper: bool,
 ) -> None:
-    """out[j, i] += Σ over rows of left[j]·right[i]. With `lower`, only i ≤ j is complete."""
+    """out[j, i] += Σ over rows of left[j]·right[i]. With `upper`, only i ≥ j is complete."""
     # A panel of `right` stays in the first-level cache while `left` streams past it.
     panel = max(4, 320 // strips // 4 * 4)
     operands = left, left_count, left_stride, right, right_count, right_stride, strips
     first = 0
     while first < right_count:
-        _correlate(out, *operands, first, min(first + panel, right_count), lower)
+        _correlate(out, *operands, first, min(first + panel, right_count), upper)
         first += panel
 
 

@@ -76,13 +76,13 @@ class Bayes(Lm[BayesSettings]):
         state.converged &= is_due
 
     def _weigh_evidence(self, state: LmState, curvature: Floats) -> None:
-        upper = factor(curvature, state.decay)
-        if upper is None:
+        lower = factor(curvature, state.decay)
+        if lower is None:
             state.decay = state.decay * 2
             return
         self.objective.poll()
-        inverse = scipy.linalg.lapack.dtrtri(upper, overwrite_c=1)[0]
-        determined = (1 - state.decay * np.einsum("ij,ij->i", inverse, inverse)).clip(0, 1)
+        inverse = scipy.linalg.lapack.dtrtri(lower, lower=1, overwrite_c=1)[0]
+        determined = (1 - state.decay * np.einsum("ij,ij->j", inverse, inverse)).clip(0, 1)
         gamma = np.bincount(self.groups, determined)
         values = self.objective.rows.count * self.objective.rows.n
         noise = 2 * state.error / max(values - gamma.sum(), 1)

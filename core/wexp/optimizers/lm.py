@@ -43,12 +43,12 @@ class LmState(State):
 
 
 def factor(curvature: Floats, diagonal: Floats) -> Floats | None:
-    """The Cholesky factor of JᵀJ + diag, in LAPACK's upper form, or None if it has none."""
+    """The lower Cholesky factor of JᵀJ + diag, or None if it has none."""
     matrix = curvature.copy()
     matrix.reshape(-1)[:: len(matrix) + 1] += diagonal
-    # LAPACK is column-major, so to it our lower triangle is the upper one.
-    upper, failure = scipy.linalg.lapack.dpotrf(matrix.T, overwrite_a=1, clean=1)
-    return None if failure else upper
+    # LAPACK is column-major, so to it our upper triangle is the lower, which is its faster one.
+    lower, failure = scipy.linalg.lapack.dpotrf(matrix.T, lower=1, overwrite_a=1, clean=1)
+    return None if failure else lower
 
 
 SettingsT = TypeVar("SettingsT", bound=LmSettings)
@@ -98,9 +98,9 @@ class Lm(Optimizer[SettingsT, LmState]):
         rise = 2.0
         while 0 < state.mu < 1e16 * state.peak:
             self.objective.poll()
-            upper = factor(curvature, state.decay + state.mu)
-            if upper is not None:
-                step = -scipy.linalg.lapack.dpotrs(upper, gradient)[0]
+            lower = factor(curvature, state.decay + state.mu)
+            if lower is not None:
+                step = -scipy.linalg.lapack.dpotrs(lower, gradient, lower=1)[0]
                 wexp = state.wexp + step
                 error = self.objective.squared_error(wexp) / 2
                 after = error + float((state.decay * wexp) @ wexp) / 2

@@ -64,7 +64,7 @@ def test_normal_equations_match_a_numerical_jacobian(S, output, count):
     errors = (oracle.outputs(network, wexp, x) - t).ravel()
     for dtype, tolerance in [(np.float64, 1e-7), (np.float32, 2e-5)]:
         curvature, gradient = objective.normal_equations(wexp, dtype)
-        np.testing.assert_allclose(np.tril(curvature), np.tril(J.T @ J), atol=tolerance * count)
+        np.testing.assert_allclose(np.triu(curvature), np.triu(J.T @ J), atol=tolerance * count)
         np.testing.assert_allclose(gradient, J.T @ errors, atol=tolerance * count)
     np.testing.assert_allclose(objective.loss_and_gradient(wexp)[1], J.T @ errors, atol=1e-5)
 
