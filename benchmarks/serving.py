@@ -1,9 +1,9 @@
 """POST /predict against other servers, measured with wrk. It needs Linux and two cores.
 
 throughput  Each server in turn on one core, and wrk on another.
-latency     The 99th percentile for one row, idle and while every worker trains. Once over the
-            requests made, and once by wrk, which also counts those that a stall kept it from
-            making. "Stolen" is the time for which a virtual machine's host withheld its cores.
+latency     The 99th percentile for one row, idle and while every worker trains: at a steady rate,
+            back to back, and back to back by wrk, which also counts the requests that a stall kept
+            it from making. "Stolen" is the time that a virtual machine's host withheld.
 memory      The API's resident memory over a million requests (about a minute more).
 """
 
@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
-from time import perf_counter
+from time import perf_counter, sleep
 from urllib.parse import urlsplit
 
 import httpx
@@ -36,6 +36,7 @@ from wexp_store.settings import Settings
 ARROW = "application/vnd.apache.arrow.stream"
 CORES = sorted(os.sched_getaffinity(0))
 INPUTS = [f"x{number}" for number in range(1, 9)]
+PACE = 1000
 # The test helper's own choices give way to the product's defaults.
 DEFAULTS = {"worker_niceness": None}
 
@@ -67,12 +68,16 @@ class Call:
             return pl.read_ipc_stream(reply.content).to_series().to_numpy()
         return reply.json().get("predictions") or reply.json()["outputs"][0]["data"]
 
-    def one_by_one(self, seconds):
-        """Each request's time in microseconds."""
+    def one_by_one(self, seconds, rate=None):
+        """Each request's time in microseconds. At a set rate it counts from when it was due."""
         address, times = urlsplit(self.url), []
         headers, end = {"content-type": self.media_type}, perf_counter() + seconds
         with closing(HTTPConnection(address.netloc)) as connection:
             while (start := perf_counter()) < end:
+                if rate:
+                    due = end - seconds + len(times) / rate
+                    sleep(max(0, due - start))
+                    start = perf_counter() if due > start else due
                 connection.request("POST", address.path, self.body, headers)
                 reply = connection.getresponse()
                 reply.read()
@@ -236,18 +241,22 @@ def latency(folder, pipeline, arguments):
             for name, state in states.items():
                 with state():
                     psutil.cpu_times_percent()
-                    each = np.percentile(call.one_by_one(arguments.seconds), 99)
-                    corrected = call.load(folder, arguments.seconds, connections=1)[2]
-                    found[name].append((each, corrected, psutil.cpu_times_percent().steal))
-    print(f"\n{'99th percentile':22}{'of requests':>36}{'of wrk':>36}{'stolen':>8}")
+                    figures = [
+                        np.percentile(call.one_by_one(2 * arguments.seconds, rate), 99)
+                        for rate in (PACE, None)
+                    ]
+                    figures.append(call.load(folder, arguments.seconds, connections=1)[2])
+                    found[name].append((*figures, psutil.cpu_times_percent().steal))
+    heads = f"at {PACE:,} a second", "back to back", "by wrk"
+    print(f"\n{'99th percentile':20}", *(f"{head:>32}" for head in heads), " stolen")
     idle = np.transpose(found["idle"])
     for name, rounds in found.items():
         *percentiles, stolen = np.transpose(rounds)
         cells = [
             f"{median(own):,.0f} µs, {spread(own / base)}"
-            for own, base in zip(percentiles, idle[:2], strict=True)
+            for own, base in zip(percentiles, idle[:-1], strict=True)
         ]
-        print(f"{name:22}{cells[0]:>36}{cells[1]:>36}{stolen.mean():7.1f}%")
+        print(f"{name:20}", *(f"{cell:>32}" for cell in cells), f"{stolen.mean():6.1f}%")
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import os
 import sys
 import traceback
 
+from wexp.network.threads import stand_back
 from wexp_worker.lifeline import Lifeline
 
 
@@ -14,6 +15,8 @@ def main(role: str, name: str = "") -> None:
     if hasattr(os, "nice"):
         # Before NumPy and Polars start their threads, which inherit it.
         os.nice(19 if role == "compile" else values["worker_niceness"])
+    if values["worker_niceness"]:
+        stand_back()
 
     if role == "compile":
         from wexp.training import warm_up

@@ -27,6 +27,7 @@ from wexp.network.simd import (
     zeros,
     zeros_half,
 )
+from wexp.network.team import count_work
 from wexp.network.workspace import allocate, allocate_rows
 
 GROUP = 4
@@ -103,6 +104,8 @@ def _any_loss(
 
 @kernel
 def run_epochs(
+    board: Indices,
+    row_work: int,
     parameters: Reals,
     features: Reals,
     strips: Reals,
@@ -134,6 +137,7 @@ def run_epochs(
         result, squares = 0.0, zeros_half(w)
         for k in range(len(order)):
             inputs, target = address(x[order[k]]), address(targets[order[k]])
+            count_work(board, variable(0), row_work)
             _forward(w, layers, inputs, features, is_simple)
             if is_simple:
                 j = 0

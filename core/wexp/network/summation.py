@@ -12,7 +12,7 @@ import numpy as np
 from wexp.arrays import Floats, Indices, Reals
 from wexp.network.jit import kernel
 from wexp.network.tasks import Task
-from wexp.network.team import ALONE, WORTH_SHARING, muster, share
+from wexp.network.team import WORK_BETWEEN_OFFERS, WORTH_SHARING, muster, share
 from wexp.network.threads import CORES, LONGEST_CALL, allowed, cut
 from wexp.network.workspace import Precision, allocate_rows
 
@@ -26,14 +26,21 @@ _STRIP_GROUP = 4
 
 @kernel
 def add_blocks(
-    board: Indices, first: int, end: int, closure: Indices, tasks: int, parts: Reals, total: Floats
+    board: Indices,
+    first: int,
+    end: int,
+    closure: Indices,
+    tasks: int,
+    work: int,
+    parts: Reals,
+    total: Floats,
 ) -> None:
-    """Add the blocks from `first` up to `end` to `total`. Each block has so many `tasks`."""
+    """Add the blocks from `first` up to `end` to `total`. Each is `tasks` times `work`."""
     for k in range(0 if first else len(total)):
         total[k] = 0
     while first < end:
         last = min(first + len(parts), end)
-        share(board, closure, first * tasks, last * tasks)
+        share(board, closure, first * tasks, last * tasks, work)
         for block in range(first, last):
             part = parts[block % len(parts)]
             for k in range(len(total)):
@@ -57,7 +64,7 @@ class Summation:
         worth = work / max(WORTH_SHARING / min(2, members), 10 * overhead)
         self._is_shared = worth >= 1
         wanted = min(64, 2 * math.ceil(math.sqrt(worth) / 2)) if self._is_shared else 1
-        needed = work / max(LONGEST_CALL, 10 * overhead)
+        needed = work / max(3 * WORK_BETWEEN_OFFERS * min(members, 8), 30 * overhead)
         blocks = cut(math.ceil(len(x) / _STRIP_GROUP), max(wanted / members, needed))
         self._edges = np.array([_STRIP_GROUP * block.start for block in blocks] + [len(x)])
         # Groups get smaller towards the end, so that the threads finish together.
@@ -74,7 +81,9 @@ class Summation:
     def of(self, bind: Callable[..., Task], *arguments: Any) -> Self:
         """Set the task, which takes `parts` and `edges` before these arguments."""
         self._task = bind(self._parts, self._edges, *arguments)
-        self.arguments = self._task.closure, len(self.groups) - 1, self._parts, self.total
+        tasks = len(self.groups) - 1
+        work = int(self.work / self.blocks / tasks)
+        self.arguments = self._task.closure, tasks, work, self._parts, self.total
         return self
 
     @property
@@ -88,13 +97,13 @@ class Summation:
             if first:
                 poll()
             end = min(self.blocks, first + self._blocks_per_call * allowed())
-            yield muster() if self._is_shared else ALONE, first, end
+            yield muster(self._is_shared), first, end
             first = end
 
     def run(self, poll: Callable[[], object]) -> Floats:
         """Returns `total`, which the next run overwrites."""
-        if not self._is_shared and self.blocks == 1:
-            add_blocks(ALONE, 0, 1, *self.arguments)
+        if self.blocks == 1:
+            add_blocks(muster(self._is_shared), 0, 1, *self.arguments)
             return self.total
         for board, first, end in self.calls(poll):
             add_blocks(board, first, end, *self.arguments)

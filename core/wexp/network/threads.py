@@ -29,6 +29,7 @@ def usable_cores() -> int:
 
 
 CORES = _threads = usable_cores()
+_stands_back = False
 
 
 def set_threads(count: int) -> None:
@@ -39,6 +40,16 @@ def set_threads(count: int) -> None:
 
 def allowed() -> int:
     return _threads
+
+
+def stand_back() -> None:
+    """From now on, training offers its cores to other processes some 10,000 times a second."""
+    global _stands_back
+    _stands_back = True
+
+
+def stands_back() -> bool:
+    return _stands_back
 
 
 # joblib and cluster schedulers say through this variable how many cores are ours.

@@ -21,7 +21,7 @@ from wexp.network.objective import GRADIENT_EVALUATIONS, Objective, forward_work
 from wexp.network.passes import INPUTS, NEURONS, TILE_STRIPS, count_features
 from wexp.network.simd import address, load, sqrt, store, variable, zeros
 from wexp.network.tasks import task
-from wexp.network.team import ALONE, WORTH_SHARING, muster, share
+from wexp.network.team import WORTH_SHARING, muster, share
 from wexp.network.threads import LONGEST_CALL
 from wexp.network.transposing import gather
 from wexp.network.workspace import allocate_rows, allocate_tiles
@@ -162,6 +162,7 @@ def _run_batches(
     size: int,
     batch: Indices,
     parts: int,
+    work: int,
     learn: Indices,
     update: Indices,
 ) -> None:
@@ -169,8 +170,8 @@ def _run_batches(
     while first < end:
         updates += 1
         batch[_FIRST], batch[_ROWS], batch[_NUMBER] = first, min(size, end - first), updates
-        share(board, learn, variable(0), parts)
-        share(board, update, variable(0), parts)
+        share(board, learn, variable(0), parts, work)
+        share(board, update, variable(0), parts, variable(0))
         first += size
 
 
@@ -196,8 +197,10 @@ class Adam(Optimizer[AdamSettings, AdamState]):
         self.order, self.batch_size = np.arange(rows.count), min(s.batch_size, rows.count)
         self.batches = math.ceil(rows.count / self.batch_size)
         row_work = GRADIENT_EVALUATIONS * forward_work(objective.network)
-        self.batches_at_once = max(1, int(LONGEST_CALL / row_work / (self.batch_size + 32)))
+        batch_work = row_work * (self.batch_size + 32)
+        self.batches_at_once = max(1, int(LONGEST_CALL / batch_work))
         self.parts = parts = _count_parts(self.batch_size, row_work)
+        self.part_work = batch_work // parts
         decays = s.weight_decay, objective.weight_decay / rows.count
         schedule = s.warmup, get_args(Schedule).index(s.schedule), 1
         self.terms = np.array([s.learning_rate, s.beta1, s.beta2, s.epsilon, *decays, *schedule])
@@ -244,12 +247,15 @@ class Adam(Optimizer[AdamSettings, AdamState]):
             shuffle(self.order, self.rng.bit_generator.random_raw(1))
         self.terms[_UPDATES] = max(pace.horizon, state.iterations + 1) * self.batches
         self.losses_of_parts.fill(0)
-        size, tasks = self.batch_size, (self.parts, self.learn.closure, self.update.closure)
+        size, tasks = (
+            self.batch_size,
+            (self.parts, self.part_work, self.learn.closure, self.update.closure),
+        )
         for done in range(0, self.batches, self.batches_at_once):
             if done:
                 self.objective.poll()
             end = min(len(self.order), (done + self.batches_at_once) * size)
-            board, updates = muster() if self.parts > 1 else ALONE, state.iterations * self.batches
+            board, updates = muster(self.parts > 1), state.iterations * self.batches
             _run_batches(board, done * size, end, updates + done, size, self.batch, *tasks)
         state.loss = sum(self.losses_of_parts[:, 0].tolist()) + self.objective.penalty(state.wexp)
         state.iterations += 1

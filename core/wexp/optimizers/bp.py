@@ -14,6 +14,7 @@ from pydantic import Field
 from wexp.arrays import Floats
 from wexp.network import online
 from wexp.network.objective import GRADIENT_EVALUATIONS, Objective
+from wexp.network.team import muster
 from wexp.network.threads import LONGEST_CALL, cut
 from wexp.optimizers.base import Optimizer, Pace, State
 from wexp.schema import Schema
@@ -51,7 +52,8 @@ class Bp(Optimizer[BpSettings, BpState]):
         layout.parameters[online.DECAY, layout.positions] = objective.decay / objective.rows.count
         self.order = np.arange(objective.rows.count)
         # A row at a time uses a fraction of the processor's width, and waits on every result.
-        work = objective.rows.count * (30 * self.D + 3000)
+        self.row_work = 30 * self.D + 3000
+        work = objective.rows.count * self.row_work
         self.blocks = cut(len(self.order), work / LONGEST_CALL)
         self.epochs_at_once = 1 if settings.shuffle else max(1, int(LONGEST_CALL / work))
 
@@ -71,6 +73,8 @@ class Bp(Optimizer[BpSettings, BpState]):
         for block in self.blocks:
             objective.poll()
             epochs, part = online.run_epochs(
+                muster(wants_help=False),
+                self.row_work,
                 layout.parameters,
                 layout.features,
                 layout.strips,

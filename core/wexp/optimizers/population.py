@@ -88,6 +88,7 @@ def _iterate(
     blocks: int,
     scoring: Indices,
     tasks: int,
+    work: int,
     parts: Reals,
     losses: Floats,
     propose: Indices,
@@ -115,7 +116,7 @@ def _iterate(
             for member in range(len(candidates)):
                 for d in range(len(mask)):
                     candidates[member, d] *= mask[d]
-        add_blocks(board, first_block, end_block, scoring, tasks, parts, losses)
+        add_blocks(board, first_block, end_block, scoring, tasks, work, parts, losses)
         if end_block < blocks:
             return 0
         for member in range(len(candidates)):

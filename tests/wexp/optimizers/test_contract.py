@@ -44,12 +44,14 @@ def test_the_seed_decides_the_wexp(name):
     assert first.Wexp.tolist() != train(name, seed=4).Wexp.tolist()
 
 
-def test_the_thread_count_does_not_change_the_wexp(name):
+def test_the_thread_count_does_not_change_the_wexp(name, monkeypatch):
     table, results = wexp.read_table(wave_table(30_000)), []
-    for count in (1, max(2, threads.usable_cores())):
+    settings = {"batch_size": 700} if name == "adam" else {}
+    for count, stands_back in [(1, False), (threads.CORES, True), (threads.CORES, False)]:
         threads.set_threads(count)
-        results.append(train(name, 3, table, S=[3, 30, 1]).Wexp.tolist())
-    assert results[0] == results[1]
+        monkeypatch.setattr(threads, "_stands_back", stands_back)
+        results.append(train(name, 3, table, S=[3, 30, 1], hyperparameters=settings).Wexp.tolist())
+    assert results[0] == results[1] == results[2]
 
 
 def test_a_run_resumed_from_any_checkpoint_ends_the_same(name):
