@@ -1,16 +1,28 @@
-"""What a mini-batch needs in its tile besides its rows, in float32."""
+"""The gradient of a mini-batch, in float32 and in parts that threads can take."""
 
-from wexp.arrays import Reals
+import numpy as np
+
+from wexp.arrays import Floats, Indices, Reals
 from wexp.network.jit import inlined, routine
+from wexp.network.losses import backpropagate
+from wexp.network.objective import GRADIENT_EVALUATIONS, Objective, forward_work
+from wexp.network.passes import INPUTS, NEURONS, TILE_STRIPS, count_features
 from wexp.network.simd import Pointer, address, load, prefetch, store
+from wexp.network.tasks import task
+from wexp.network.team import WORTH_SHARING
+from wexp.network.transposing import gather
+from wexp.network.workspace import allocate_rows, allocate_tiles
 
 LANES = 16
 # Fresh Gaussians would cost more than the pass itself, so each strip reads a stretch of a pool.
-NOISE_STARTS = 4096
+_NOISE_STARTS = 4096
+_LEAST_ROWS_IN_A_PART, _MOST_PARTS = 64, 16
+# The entries that describe a batch: its start in the order of rows, its size, and its number.
+FIRST, ROWS, NUMBER = range(3)
 
 
 @inlined
-def fetch_row(matrix: Reals, row: int) -> None:
+def _fetch_row(matrix: Reals, row: int) -> None:
     """Have a row of the next batch come from memory while this one is worked on."""
     length = matrix.shape[1]
     first = address(matrix) + row * length
@@ -20,7 +32,7 @@ def fetch_row(matrix: Reals, row: int) -> None:
 
 
 @routine
-def mark_rows(targets: Pointer, n: int, count: int) -> None:
+def _mark_rows(targets: Pointer, n: int, count: int) -> None:
     """Weigh the first `count` rows of a tile by 1, and the rest of their last strip by 0."""
     for strip in range((count + LANES - 1) // LANES):
         weights = targets + (strip * (n + 1) + n) * LANES
@@ -29,10 +41,88 @@ def mark_rows(targets: Pointer, n: int, count: int) -> None:
 
 
 @routine
-def add_noise(tile: Pointer, m: int, strips: int, pool: Pointer, key: int) -> None:
+def _add_noise(tile: Pointer, m: int, strips: int, pool: Pointer, key: int) -> None:
     """`key` picks the stretches, by Knuth's multiplicative hash."""
     for strip in range(strips):
-        noise = pool + ((key + strip) * 2654435761 >> 20) % NOISE_STARTS
+        noise = pool + ((key + strip) * 2654435761 >> 20) % _NOISE_STARTS
         features = tile + strip * (m + 1) * LANES
         for i in range(m):
             store(features + i * LANES, load(features + i * LANES) + load(noise + i * LANES))
+
+
+@task
+def _learn(
+    part: int,
+    seat: int,
+    batch: Indices,
+    gradients: Reals,
+    losses: Floats,
+    order: Indices,
+    wexp: Reals,
+    layers: Indices,
+    loss: int,
+    x: Reals,
+    y: Reals,
+    noise: Reals,
+    x_tiles: Reals,
+    y_tiles: Reals,
+    values: Reals,
+    deltas: Reals,
+) -> None:
+    """Add the gradient and the loss of one part of the batch to that part's own sums."""
+    m, n, w = layers[0, INPUTS], layers[-1, NEURONS], address(wexp)
+    inputs, targets = address(x_tiles[part]), address(y_tiles[part])
+    spaces = address(values[part]), address(deltas[part]), address(gradients[part])
+    rows = -(-batch[ROWS] // (len(gradients) * LANES)) * LANES
+    done = batch[FIRST] + part * rows
+    end = min(done + rows, batch[FIRST] + batch[ROWS])
+    while done < end:
+        count = min(end - done, TILE_STRIPS * LANES)
+        strips = (count + LANES - 1) // LANES
+        gather(inputs, m, address(x), x.shape[1], address(order) + done, count)
+        gather(targets, n, address(y), y.shape[1], address(order) + done, count)
+        for k in range(done + batch[ROWS], min(done + batch[ROWS] + count, len(order))):
+            _fetch_row(x, order[k])
+            _fetch_row(y, order[k])
+        _mark_rows(targets, n, count)
+        if len(noise):
+            _add_noise(inputs, m, strips, address(noise), order[done] + batch[NUMBER] * TILE_STRIPS)
+        losses[part, 0] += backpropagate(w, layers, loss, inputs, targets, strips, *spaces)
+        done += count
+
+
+class Minibatches:
+    """`learn` adds the gradient at `wexp` of the batch that `batch` describes to `gradients`.
+
+    Each part has a row there, and one in `losses`. The number of parts fixes the order of the sums,
+    so it follows from the work alone.
+    """
+
+    def __init__(
+        self, objective: Objective, wexp: Reals, size: int, noise: float, rng: np.random.Generator
+    ) -> None:
+        rows, row_work = objective.rows, GRADIENT_EVALUATIONS * forward_work(objective.network)
+        self.size = size = min(size, rows.count)
+        self.count = -(-rows.count // size)
+        self.work = row_work * (size + 32)  # An update costs about as much as 32 rows.
+        worth = int(2 * size * row_work / WORTH_SHARING)
+        most = min(_MOST_PARTS, size // _LEAST_ROWS_IN_A_PART, worth)
+        self.parts = parts = 1 if most < 2 else 2 * max(1, most // 4)
+        self.order, self.batch = np.arange(rows.count), np.zeros(3, np.int64)
+        self.gradients = allocate_rows(parts, len(wexp), np.float32)
+        self.losses = allocate_rows(parts, 1, np.float64)
+        widths = rows.m + 1, rows.n + 1, *[count_features(objective.network)] * 2
+        tiles = [allocate_tiles(parts, TILE_STRIPS * width, np.float32) for width in widths]
+        tiles[0][:] = -1  # Rows overwrite all but the input that θ weighs.
+        self.learn = _learn(
+            self.batch,
+            self.gradients,
+            self.losses,
+            self.order,
+            wexp,
+            objective.layers,
+            objective.loss_code,
+            *rows.matrices(np.float32),
+            noise * rng.standard_normal(_NOISE_STARTS + rows.m * LANES if noise else 0, np.float32),
+            *tiles,
+        )

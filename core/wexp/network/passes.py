@@ -66,6 +66,7 @@ def largest(z: Pointer, count: int) -> Vector:
 
 @inlined
 def _apply(tile: Pointer, neurons: int, strips: int, kind: int) -> None:
+    """One loop runs through all strips, and steps over the last feature of each."""
     z, width, left = tile, lanes(tile), neurons
     for _ in range(strips * neurons):
         store(z, activation(load(z), kind))

@@ -62,13 +62,13 @@ class Summation:
         overhead = _WORK_PER_ENTRY * size
         # Members are shared more cheaply than rows, whose sums must be fetched and added.
         worth = work / max(WORTH_SHARING / min(2, members), 10 * overhead)
-        self._is_shared = worth >= 1
-        wanted = min(64, 2 * math.ceil(math.sqrt(worth) / 2)) if self._is_shared else 1
+        wanted = min(64, 2 * math.ceil(math.sqrt(worth) / 2)) if worth >= 1 else 1
+        self._threads = min(CORES, wanted)
         needed = work / max(3 * WORK_BETWEEN_OFFERS * min(members, 8), 30 * overhead)
         blocks = cut(math.ceil(len(x) / _STRIP_GROUP), max(wanted / members, needed))
         self._edges = np.array([_STRIP_GROUP * block.start for block in blocks] + [len(x)])
         # Groups get smaller towards the end, so that the threads finish together.
-        groups = min(members, 4 * CORES) if self._is_shared else 1
+        groups = min(members, 4 * self._threads) if wanted > 1 else 1
         ends = {members - members * k * k // groups**2 for k in range(groups + 1)}
         self.groups = np.array(sorted(ends))
         part_bytes = size * np.dtype(dtype).itemsize
@@ -97,13 +97,13 @@ class Summation:
             if first:
                 poll()
             end = min(self.blocks, first + self._blocks_per_call * allowed())
-            yield muster(self._is_shared), first, end
+            yield muster(self._threads), first, end
             first = end
 
     def run(self, poll: Callable[[], object]) -> Floats:
         """Returns `total`, which the next run overwrites."""
         if self.blocks == 1:
-            add_blocks(muster(self._is_shared), 0, 1, *self.arguments)
+            add_blocks(muster(self._threads), 0, 1, *self.arguments)
             return self.total
         for board, first, end in self.calls(poll):
             add_blocks(board, first, end, *self.arguments)

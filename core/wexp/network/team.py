@@ -118,11 +118,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_team.__init__)  # type: ignore[misc]
 
 
-def muster(wants_help: bool) -> Indices:
-    """Wake the helpers that are missing, and return the board to pass to `share`."""
-    board, seats, count = _team.board, _team.seats, threads.allowed()
-    board[_THREADS], board[_STANDS_BACK] = count, threads.stands_back()
-    while wants_help and (seat := seats.find(False, 1, count)) > 0:
+def muster(wanted: int) -> Indices:
+    """Wake helpers until so many threads are there, and return the board to pass to `share`."""
+    board, seats, allowed = _team.board, _team.seats, threads.allowed()
+    board[_THREADS], board[_STANDS_BACK] = allowed, threads.stands_back()
+    while wanted > 1 and (seat := seats.find(False, 1, min(wanted, allowed))) > 0:
         seats[seat] = True
         with suppress(RuntimeError):  # Python is shutting down, and starts no more threads.
             threads.pool().submit(_compiled_help(), board, np.frombuffer(seats, np.uint8), seat)

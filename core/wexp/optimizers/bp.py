@@ -73,7 +73,7 @@ class Bp(Optimizer[BpSettings, BpState]):
         for block in self.blocks:
             objective.poll()
             epochs, part = online.run_epochs(
-                muster(wants_help=False),
+                muster(1),
                 self.row_work,
                 layout.parameters,
                 layout.features,

@@ -1,14 +1,20 @@
 """Each method against an independent implementation or a closed form."""
 
+from collections import Counter
+from itertools import permutations
+
 import numpy as np
 import pytest
 from scipy.optimize import least_squares, minimize
+from scipy.stats import chisquare
 from sklearn.linear_model import BayesianRidge, Ridge
 from sklearn.neural_network import MLPRegressor
 
 import wexp
 from tests.wexp import oracle
 from tests.wexp.problems import RAW, table_of, wave
+from wexp.network import minibatch
+from wexp.network.draws import shuffle
 from wexp.network.layout import Network, pack
 
 X, Y = wave(200, noise=0.1)
@@ -93,8 +99,12 @@ def test_bayes_with_a_prior_for_each_input_switches_off_an_idle_one():
     assert sizes[3] < sizes[:3].min() / 30
 
 
-@pytest.mark.parametrize("batch_size", [7, 32, 150])
-def test_adam_takes_the_steps_that_scikit_learn_takes(batch_size):
+@pytest.mark.parametrize(("batch_size", "parts"), [(7, 1), (32, 1), (150, 1), (150, 2), (199, 6)])
+def test_adam_takes_the_steps_that_scikit_learn_takes(batch_size, parts, monkeypatch):
+    monkeypatch.setattr(minibatch, "WORTH_SHARING", 1)
+    monkeypatch.setattr(
+        minibatch, "_LEAST_ROWS_IN_A_PART", batch_size // (2 * parts if parts > 1 else 1)
+    )
     peer = MLPRegressor(
         hidden_layer_sizes=(4,),
         activation="tanh",
@@ -118,6 +128,15 @@ def test_adam_takes_the_steps_that_scikit_learn_takes(batch_size):
     np.testing.assert_allclose(
         train("adam", 5, start, hyperparameters=settings).Wexp, wexp_of(), atol=1e-4
     )
+
+
+def test_every_order_of_the_rows_is_equally_likely():
+    order, counts = np.zeros(4, np.int64), Counter()
+    for key in np.random.default_rng(0).bit_generator.random_raw((6000, 1)):
+        shuffle(order, key)
+        counts[tuple(order)] += 1
+    assert set(counts) == set(permutations(range(4)))
+    assert chisquare(list(counts.values())).pvalue > 0.001
 
 
 def gradient(w):
