@@ -46,7 +46,7 @@ def population_loss(
 ) -> None:
     """The losses of one group of members. A tile of rows stays in cache for all of them.
 
-    No row uppers a loss, so a member is dropped once its sum has reached its bound.
+    No row lowers a loss, so a member is dropped once its sum has reached its bound.
     """
     block, group = divmod(index, len(groups) - 1)
     n, kind, sums = layers[-1, NEURONS], layers[-1, KIND], running[seat]

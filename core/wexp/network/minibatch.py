@@ -7,9 +7,11 @@ from wexp.network.jit import inlined, routine
 from wexp.network.losses import backpropagate
 from wexp.network.objective import GRADIENT_EVALUATIONS, Objective, forward_work
 from wexp.network.passes import INPUTS, NEURONS, TILE_STRIPS, count_features
+from wexp.network.rows import round_up
 from wexp.network.simd import Pointer, address, load, prefetch, store
 from wexp.network.tasks import task
-from wexp.network.team import WORTH_SHARING
+from wexp.network.team import WORK_BETWEEN_OFFERS, WORTH_SHARING
+from wexp.network.threads import CORES
 from wexp.network.transposing import gather
 from wexp.network.workspace import allocate_rows, allocate_tiles
 
@@ -17,8 +19,9 @@ LANES = 16
 # Fresh Gaussians would cost more than the pass itself, so each strip reads a stretch of a pool.
 _NOISE_STARTS = 4096
 _LEAST_ROWS_IN_A_PART, _MOST_PARTS = 64, 16
-# The entries that describe a batch: its start in the order of rows, its size, and its number.
-FIRST, ROWS, NUMBER = range(3)
+# The entries that describe a batch: its start in the order of rows, its size, its number, and which
+# stretch of each part is due.
+FIRST, ROWS, NUMBER, STRETCH = range(4)
 
 
 @inlined
@@ -58,6 +61,7 @@ def _learn(
     gradients: Reals,
     losses: Floats,
     order: Indices,
+    stretch_rows: int,
     wexp: Reals,
     layers: Indices,
     loss: int,
@@ -69,13 +73,14 @@ def _learn(
     values: Reals,
     deltas: Reals,
 ) -> None:
-    """Add the gradient and the loss of one part of the batch to that part's own sums."""
+    """Add the gradient and the loss of a stretch of one part to that part's own sums."""
     m, n, w = layers[0, INPUTS], layers[-1, NEURONS], address(wexp)
-    inputs, targets = address(x_tiles[part]), address(y_tiles[part])
-    spaces = address(values[part]), address(deltas[part]), address(gradients[part])
+    inputs, targets = address(x_tiles[seat]), address(y_tiles[seat])
+    spaces = address(values[seat]), address(deltas[seat]), address(gradients[part])
     rows = -(-batch[ROWS] // (len(gradients) * LANES)) * LANES
-    done = batch[FIRST] + part * rows
-    end = min(done + rows, batch[FIRST] + batch[ROWS])
+    first = batch[FIRST] + part * rows
+    done = first + batch[STRETCH] * stretch_rows
+    end = min(done + stretch_rows, first + rows, batch[FIRST] + batch[ROWS])
     while done < end:
         count = min(end - done, TILE_STRIPS * LANES)
         strips = (count + LANES - 1) // LANES
@@ -95,7 +100,8 @@ class Minibatches:
     """`learn` adds the gradient at `wexp` of the batch that `batch` describes to `gradients`.
 
     Each part has a row there, and one in `losses`. The number of parts fixes the order of the sums,
-    so it follows from the work alone.
+    so it follows from the work alone. A long part goes in `stretches` of that much `work`, between
+    which training can stop.
     """
 
     def __init__(
@@ -104,21 +110,26 @@ class Minibatches:
         rows, row_work = objective.rows, GRADIENT_EVALUATIONS * forward_work(objective.network)
         self.size = size = min(size, rows.count)
         self.count = -(-rows.count // size)
-        self.work = row_work * (size + 32)  # An update costs about as much as 32 rows.
         worth = int(2 * size * row_work / WORTH_SHARING)
         most = min(_MOST_PARTS, size // _LEAST_ROWS_IN_A_PART, worth)
         self.parts = parts = 1 if most < 2 else 2 * max(1, most // 4)
-        self.order, self.batch = np.arange(rows.count), np.zeros(3, np.int64)
+        tile_rows, part_rows = TILE_STRIPS * LANES, round_up(-(-size // parts), LANES)
+        stretch_rows = min(part_rows, round_up(1 + WORK_BETWEEN_OFFERS // row_work, tile_rows))
+        self.stretches = -(-part_rows // stretch_rows)
+        self.work = row_work * (stretch_rows + 32)  # An update costs about as much as 32 rows.
+        self.order, self.batch = np.arange(rows.count), np.zeros(4, np.int64)
         self.gradients = allocate_rows(parts, len(wexp), np.float32)
         self.losses = allocate_rows(parts, 1, np.float64)
         widths = rows.m + 1, rows.n + 1, *[count_features(objective.network)] * 2
-        tiles = [allocate_tiles(parts, TILE_STRIPS * width, np.float32) for width in widths]
+        seats = CORES if parts > 1 else 1
+        tiles = [allocate_tiles(seats, TILE_STRIPS * width, np.float32) for width in widths]
         tiles[0][:] = -1  # Rows overwrite all but the input that θ weighs.
         self.learn = _learn(
             self.batch,
             self.gradients,
             self.losses,
             self.order,
+            stretch_rows,
             wexp,
             objective.layers,
             objective.loss_code,

@@ -66,7 +66,8 @@ class Objective:
 
     def squared_error(self, wexp: Floats) -> float:
         """Σδ², whatever the loss."""
-        return 2 * float(self._sum(self._plain_scoring, wexp[np.newaxis])[0])
+        error = 2 * float(self._sum(self._plain_scoring, wexp[np.newaxis])[0])
+        return error if math.isfinite(error) else math.inf
 
     def loss_and_gradient(self, wexp: Floats) -> tuple[float, Floats]:
         sums = self._sum(self._gradient, wexp)

@@ -2,7 +2,7 @@
 
 They work on strips. A strip holds one vector's worth of rows, feature by feature, so the lanes run
 along rows and fill whatever a layer's width. `stride` is the distance between strips, in elements.
-Each product is cut into blocks whose sums fill the registers. The cut changes no result.
+Each product is cut into blocks whose sums fill the registers. No sum's order depends on its block.
 """
 
 from collections.abc import Iterator, Sequence

@@ -32,7 +32,7 @@ class Rows:
     def strips(self, dtype: Precision) -> tuple[Reals, Reals]:
         """Inputs and targets as (strips, features + 1, lanes): see `passes` and `losses`."""
         if dtype not in self._strips:
-            x, y = empty_strips(self.count, self.m, self.n, dtype)
+            x, y = _empty_strips(self.count, self.m, self.n, dtype)
             lanes = x.shape[2]
             for rows, inputs, targets in self._chunks():
                 first, whole = rows.start // lanes, len(inputs) // lanes
@@ -62,7 +62,7 @@ class Rows:
             yield rows, *self._source(rows)
 
 
-def empty_strips(count: int, m: int, n: int, dtype: Precision) -> tuple[Reals, Reals]:
+def _empty_strips(count: int, m: int, n: int, dtype: Precision) -> tuple[Reals, Reals]:
     """Strips of inputs and targets for `count` rows, all of them padding so far."""
     lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
     shapes = [(math.ceil(count / lanes), features + 1, lanes) for features in (m, n)]

@@ -19,7 +19,7 @@ from wexp.network.workspace import Precision, allocate_rows
 # The work of clearing one entry of a block's sum, and of fetching it from another core.
 _WORK_PER_ENTRY = 30
 # The blocks' sums that exist at once should fit the cache, but each core needs one.
-_CACHED_BYTES, _MOST_BYTES = 2**21, 2**27
+_CACHED_BYTES, _MOST_BYTES = 2**21, 2**26
 # Products are fastest on this many strips at once.
 _STRIP_GROUP = 4
 

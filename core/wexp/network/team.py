@@ -33,6 +33,8 @@ _TICKETS, _CLOSURE, _END, _WORK = range(4)
 _FINISHED, _THREADS, _STANDS_BACK, _DONE = _LINE, 2 * _LINE, 2 * _LINE + 1, 3 * _LINE
 # In turns of a waiting loop, which take some 20 ns each.
 _PATIENCE, _TURNS_BETWEEN_OFFERS = 2**14, 2**8
+# A helper then takes so many naps of some 70 µs, since no kernel can call it back once it is gone.
+_NAPS = 64
 
 
 @inlined
@@ -50,7 +52,7 @@ def count_work(board: Indices, seat: int, work: int) -> None:
 @inlined
 def _wait(turns: int) -> None:
     atomics.pause()
-    if turns > _PATIENCE:  # An idle core takes over a helper that has lost its own.
+    if turns > _PATIENCE:  # An idle core can take over a thread that has lost its own.
         atomics.nap()
     elif turns % _TURNS_BETWEEN_OFFERS == 0:
         atomics.offer_core()
@@ -92,14 +94,14 @@ def share(board: Indices, closure: Indices, first: int, end: int, work: int) -> 
 @kernel
 def _help(board: Indices, is_taken: NDArray[np.uint8], seat: int) -> None:
     turns = 0
-    while turns < _PATIENCE and seat < atomics.read(address(board) + _THREADS):
+    while turns < _PATIENCE + _NAPS and seat < atomics.read(address(board) + _THREADS):
         turns = 1 if _take_ticket(board, seat) else turns + 1
         _wait(turns)
     is_taken[seat] = False
 
 
 @cache
-def _compiled_help() -> Any:
+def compile_helper() -> Any:
     """Compiled by the caller, since a helper must not hold the compiler's lock over a fork."""
     _help.compile((types.int64[::1], types.uint8[::1], types.int64))  # type: ignore[attr-defined]
     return _help
@@ -123,7 +125,7 @@ def muster(wanted: int) -> Indices:
     board, seats, allowed = _team.board, _team.seats, threads.allowed()
     board[_THREADS], board[_STANDS_BACK] = allowed, threads.stands_back()
     while wanted > 1 and (seat := seats.find(False, 1, min(wanted, allowed))) > 0:
-        seats[seat] = True
+        helper, seats[seat] = compile_helper(), True
         with suppress(RuntimeError):  # Python is shutting down, and starts no more threads.
-            threads.pool().submit(_compiled_help(), board, np.frombuffer(seats, np.uint8), seat)
+            threads.pool().submit(helper, board, np.frombuffer(seats, np.uint8), seat)
     return board

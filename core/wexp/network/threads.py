@@ -14,7 +14,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Result = TypeVar("Result")
 
@@ -102,16 +102,25 @@ def _blas_libraries() -> Any:
 
 
 @contextmanager
+def _setting_blas() -> Iterator[None]:
+    """threadpoolctl heeds only the first thread that sets a limit, until it is told to forget."""
+    with _BlasLimit.lock:
+        OpenBLASController.clear_controlling_thread(force=True)
+        yield
+        OpenBLASController.clear_controlling_thread()
+
+
+@contextmanager
 def one_blas_thread() -> Iterator[None]:
     """BLAS sums in an order that depends on its thread count, so hold that at one."""
-    with _BlasLimit.lock:
+    with _setting_blas():
         if _BlasLimit.users == 0:
             _BlasLimit.limiter = _blas_libraries().limit(limits=1, user_api="blas")
         _BlasLimit.users += 1
     try:
         yield
     finally:
-        with _BlasLimit.lock:
+        with _setting_blas():
             _BlasLimit.users -= 1
             if _BlasLimit.users == 0:
                 _BlasLimit.limiter.restore_original_limits()

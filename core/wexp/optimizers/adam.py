@@ -15,7 +15,7 @@ from pydantic import Field
 from wexp.arrays import Floats, Indices, Reals
 from wexp.network.draws import shuffle
 from wexp.network.jit import kernel, routine
-from wexp.network.minibatch import FIRST, LANES, NUMBER, ROWS, Minibatches
+from wexp.network.minibatch import FIRST, LANES, NUMBER, ROWS, STRETCH, Minibatches
 from wexp.network.objective import GRADIENT_EVALUATIONS, Objective
 from wexp.network.simd import address, load, sqrt, store, variable, zeros
 from wexp.network.tasks import task
@@ -26,7 +26,7 @@ from wexp.optimizers.base import Optimizer, Pace, State
 from wexp.schema import Schema
 
 Schedule = Literal["constant", "linear", "cosine"]
-_LINEAR, _COSINE = 1, 2
+_LINEAR, _COSINE = map(get_args(Schedule).index, ("linear", "cosine"))
 Share = Annotated[float, Field(ge=0, lt=1)]
 # The rows of the table that the kernel works on, and the entries of its `terms`.
 _W, _M, _V, _FREE, _IS_WEIGHT = range(5)
@@ -112,20 +112,25 @@ def _run_batches(
     first: int,
     end: int,
     updates: int,
+    rows: int,
     size: int,
     batch: Indices,
     parts: int,
+    stretches: int,
     work: int,
     learn: Indices,
     update: Indices,
 ) -> None:
-    """Go on from so many `updates`, over the rows from `first` up to `end` of the order."""
-    while first < end:
-        updates += 1
-        batch[FIRST], batch[ROWS], batch[NUMBER] = first, min(size, end - first), updates
+    """Run an epoch's stretches from `first` up to `end`. So many `updates` came before it."""
+    number, stretch = divmod(first, stretches)
+    for _ in range(first, end):
+        batch[FIRST], batch[ROWS] = number * size, min(size, rows - number * size)
+        batch[NUMBER], batch[STRETCH] = updates + number + 1, stretch
         share(board, learn, variable(0), parts, work)
-        share(board, update, variable(0), parts, variable(0))
-        first += size
+        stretch += 1
+        if stretch == stretches:
+            share(board, update, variable(0), parts, variable(0))
+            number, stretch = number + 1, 0
 
 
 class Adam(Optimizer[AdamSettings, AdamState]):
@@ -163,24 +168,27 @@ class Adam(Optimizer[AdamSettings, AdamState]):
             for row, values in zip(self.live, (state.wexp, state.m, state.v), strict=True):
                 row[:] = values
             state.wexp, state.m, state.v = self.live
-        batches, size, count = self.batches, self.batches.size, self.batches.count
+        batches, count = self.batches, self.batches.count
         if self.settings.shuffle:
             shuffle(batches.order, self.rng.bit_generator.random_raw(1))
         self.terms[_UPDATES] = max(pace.horizon, state.iterations + 1) * count
         batches.losses.fill(0)
-        at_once = max(1, int(LONGEST_CALL / batches.work))
-        for done in range(0, count, at_once):
+        total = count * batches.stretches
+        at_once = max(1, int(LONGEST_CALL / (batches.work * batches.parts)))
+        for done in range(0, total, at_once):
             if done:
                 self.objective.poll()
             _run_batches(
                 muster(batches.parts),
-                done * size,
-                min(len(batches.order), (done + at_once) * size),
-                state.iterations * count + done,
-                size,
+                done,
+                min(total, done + at_once),
+                state.iterations * count,
+                len(batches.order),
+                batches.size,
                 batches.batch,
                 batches.parts,
-                batches.work // batches.parts,
+                batches.stretches,
+                batches.work,
                 batches.learn.closure,
                 self.update.closure,
             )

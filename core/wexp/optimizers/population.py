@@ -152,7 +152,7 @@ class PopulationOptimizer(Optimizer[SettingsT, StateT]):
 
     @classmethod
     def working_bytes(cls, settings: SettingsT, D: int) -> int:
-        return settings.size * (32 * D + 64)
+        return settings.size * (40 * D + 64)
 
     @property
     def evaluations_per_iteration(self) -> int:

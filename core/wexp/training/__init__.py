@@ -6,6 +6,7 @@ from typing import Any
 from wexp.data.reading import read_table
 from wexp.limits import DEFAULT_LIMITS, Limits
 from wexp.model import Model
+from wexp.network.team import compile_helper
 from wexp.optimizers import OPTIMIZER_NAMES
 from wexp.spec import Spec
 from wexp.training.fitting import fit
@@ -41,5 +42,5 @@ def warm_up() -> None:
     table = read_table({"x": [0.0, 1.0, 2.0], "y": [0.5, 1.5, 1.0]})
     for name in OPTIMIZER_NAMES:
         train(table, optimizer=name, stop={"max_iterations": 2})
-    train(table, optimizer="pso", weight_decay=1, stop={"max_iterations": 1})
+    compile_helper()
     train(table, optimizer="lm", hyperparameters={"mu": 1e-12}, stop={"max_iterations": 1})

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from threadpoolctl import threadpool_info
 
 from tests.support.processes import eventually
 from tests.wexp import oracle
@@ -63,6 +64,22 @@ def test_helpers_use_no_processor_once_the_work_is_done():
         return sum(psutil.Process().cpu_times()[:2]) - before < 0.02
 
     assert eventually(is_idle, "idle helpers")
+
+
+def test_blas_is_held_to_one_thread_and_released_whichever_thread_asks():
+    def counts():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threads.one_blas_thread():
+        pass  # It loads SciPy's BLAS.
+    first, second, usual = threads.one_blas_thread(), threads.one_blas_thread(), counts()
+    with ThreadPoolExecutor(1) as other:
+        other.submit(first.__enter__).result()
+        assert counts() == {1}
+        with second:
+            other.submit(first.__exit__, None, None, None).result()
+            assert counts() == {1}
+        assert counts() == usual
 
 
 def run_python(*arguments, **variables):

@@ -1,7 +1,7 @@
 """Each method against an independent implementation or a closed form."""
 
+import itertools
 from collections import Counter
-from itertools import permutations
 
 import numpy as np
 import pytest
@@ -12,10 +12,12 @@ from sklearn.neural_network import MLPRegressor
 
 import wexp
 from tests.wexp import oracle
-from tests.wexp.problems import RAW, table_of, wave
+from tests.wexp.problems import RAW, table_of, wave, wave_table
 from wexp.network import minibatch
 from wexp.network.draws import shuffle
 from wexp.network.layout import Network, pack
+from wexp.optimizers import adam
+from wexp.training import Monitor
 
 X, Y = wave(200, noise=0.1)
 NETWORK = Network((3, 4, 1), ("tanh", "linear"))
@@ -130,12 +132,28 @@ def test_adam_takes_the_steps_that_scikit_learn_takes(batch_size, parts, monkeyp
     )
 
 
+def test_a_long_batch_can_be_stopped_midway_and_sums_as_a_short_one(monkeypatch):
+    def run(**fields):
+        settings, stop = {"batch_size": 2900}, {"max_iterations": 2}
+        return wexp.train(
+            wave_table(3000), optimizer="adam", hyperparameters=settings, stop=stop, **RAW, **fields
+        )
+
+    whole = run()
+    monkeypatch.setattr(minibatch, "WORK_BETWEEN_OFFERS", 1)
+    monkeypatch.setattr(adam, "LONGEST_CALL", 1)
+    assert run().Wexp.tolist() == whole.Wexp.tolist()
+    polls = itertools.count()
+    stopped = run(monitor=Monitor(should_stop=lambda: next(polls) == 5))
+    assert (stopped.stop_reason, stopped.training.iterations) == ("stopped", 0)
+
+
 def test_every_order_of_the_rows_is_equally_likely():
     order, counts = np.zeros(4, np.int64), Counter()
     for key in np.random.default_rng(0).bit_generator.random_raw((6000, 1)):
         shuffle(order, key)
         counts[tuple(order)] += 1
-    assert set(counts) == set(permutations(range(4)))
+    assert set(counts) == set(itertools.permutations(range(4)))
     assert chisquare(list(counts.values())).pvalue > 0.001
 
 
