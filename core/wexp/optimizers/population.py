@@ -6,7 +6,7 @@ kernel runs many whole iterations of any method, since Python would take longer 
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Annotated, ClassVar, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -30,8 +30,8 @@ _WORK_PER_WEIGHT = 50
 
 
 class PopulationSettings(Schema):
-    position_limit: Limit = 10.0
-    """Weights stay within ± this."""
+    if TYPE_CHECKING:  # As a field here, it would come first in every form.
+        position_limit: float = 10.0
 
     @property
     @abstractmethod
@@ -41,6 +41,8 @@ class PopulationSettings(Schema):
 class FixedPopulation(PopulationSettings):
     population: Size = 50
     """Number of members."""
+    position_limit: Limit = 10.0
+    """Weights stay within ± this."""
 
     @property
     def size(self) -> int:

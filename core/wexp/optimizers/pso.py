@@ -48,6 +48,8 @@ class PsoSettings(PopulationSettings):
     """`inertia`: the weight at the last iteration, by default 0.4."""
     neighbourhood: Literal["global", "ring"] = "global"
     """Whom a particle follows: the whole swarm's best, or the best of itself and two neighbours."""
+    position_limit: Limit = 10.0
+    """Weights stay within ± this."""
     velocity_limit: Limit = 4.0
     """Velocities stay within ± this."""
 
