@@ -171,12 +171,15 @@ def bp():
     print()
 
 
+def on_threads(count, call):
+    set_threads(count)
+    call()
+
+
 def peak():
+    """The machine's speed drifts, so each kernel takes turns with sgemm, and best times count."""
     print("Share of one core's sgemm peak (products only), and gain from the second core")
-    a = np.ones((1536, 1536), np.float32)
-    with threadpool_limits(1):
-        top = len(a) ** 3 / min(race({"sgemm": lambda: a @ a})["sgemm"])
-    print(f"sgemm: {2 * top / 1e9:.0f} GFLOP/s. A float64 product counts twice.")
+    a, tops = np.ones((1024, 1024), np.float32), []
     for rows, S in SHAPES[:8]:
         network, x, y = problem(rows, S)
         objective, D = Objective(network, Rows.of(x, y)), network.D
@@ -196,15 +199,20 @@ def peak():
             kernels["JᵀJ"] = call, S[-1] * D * D / 2
         cells = []
         for name, (call, products) in kernels.items():
-            seconds = []
-            for count in (1, usable_cores()):
-                set_threads(count)
-                seconds.append(statistics.median(race({name: call}, rounds=3)[name]))
-            cells.append(
-                f"{name} {rows * products / seconds[0] / top:4.0%} {seconds[0] / seconds[1]:.1f}×"
-            )
+            contenders = {
+                "sgemm": lambda: a @ a,
+                "one": partial(on_threads, 1, call),
+                "all": partial(on_threads, usable_cores(), call),
+            }
+            with threadpool_limits(1):
+                times = race(contenders, rounds=9, at_least=0.02, pause=0.01)
+            sgemm, one, every = map(min, times.values())
+            tops.append(len(a) ** 3 / sgemm)
+            cells.append(f"{name} {rows * products / one / tops[-1]:4.0%} {one / every:.1f}×")
         print(f"{rows} × {S}".ljust(26), " | ".join(cells), flush=True)
-    print()
+    print(
+        f"sgemm: {2 * statistics.median(tops) / 1e9:.0f} GFLOP/s. A float64 product counts twice.\n"
+    )
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def seconds_of(call, calls=1):
     return (time.perf_counter() - began) / calls
 
 
-def race(contenders, rounds=5, at_least=0.15):
+def race(contenders, rounds=5, at_least=0.15, pause=PAUSE):
     """Seconds a call for each contender in each round. They take turns, after a warm-up.
 
     A set-up over five times slower than the best of its library (the name up to the first comma)
@@ -44,7 +44,7 @@ def race(contenders, rounds=5, at_least=0.15):
             times[name] = []
     for _ in range(rounds):
         for name, found in times.items():
-            time.sleep(PAUSE)
+            time.sleep(pause)
             found.append(seconds_of(contenders[name], max(1, int(at_least / first[name]))))
     return times
 
