@@ -7,12 +7,11 @@ Each product is cut into blocks whose sums fill the registers. No sum's order de
 
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import Any
 
 from wexp.arrays import Floats
 from wexp.network.emitting import Code, Value, emitted
 from wexp.network.jit import routine
-from wexp.network.simd import Pointer, address, lanes, load, total, zeros
+from wexp.network.simd import Pointer, add_up_lanes, address, lanes, load, total, zeros
 
 # `correlate` reads this many features past the end of its right operand, and discards them.
 OVERREAD = 3
@@ -92,28 +91,6 @@ def combine(
     _combine(out, count, out_stride, weights, row, step, theta, features, depth, stride, strips)
 
 
-def _totals(code: Code, vectors: list[Any]) -> list[Any]:
-    """Add up each vector's lanes. Returns the totals in order, in vectors of four."""
-    width, quartets = vectors[0].type.count, len(vectors) // 4
-
-    def merge(a: Any, b: Any, left: list[int], distance: int) -> Any:
-        right = [lane + distance for lane in left]
-        return code.builder.fadd(code.pick(a, b, left), code.pick(a, b, right))
-
-    # Within groups of four lanes, where shuffles are cheapest, and then between the groups.
-    groups = range(0, width, 4)
-    for picks, distance in (((0, width, 2, width + 2), 1), ((0, 1, width, width + 1), 2)):
-        left = [group + lane for group in groups for lane in picks]
-        pairs = zip(vectors[::2], vectors[1::2], strict=True)
-        vectors = [merge(a, b, left, distance) for a, b in pairs]
-    left = [group + lane for group in range(0, 2 * width, 8) for lane in range(4)]
-    for _ in range(len(groups).bit_length() - 1):
-        pairs = zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)
-        vectors = [merge(a, b, left, 4) for a, b in pairs]
-    places = list(product(vectors, groups))[:quartets]
-    return [code.pick(each, each, list(range(at, at + 4))) for each, at in places]
-
-
 @emitted
 def _correlate(
     code: Code,
@@ -142,7 +119,7 @@ def _correlate(
                     x = code.load(q + at + column * code.lanes, width)
                     for line, delta in zip(sums, deltas, strict=True):
                         line[column].add_product(delta, x)
-        totals = _totals(code, [each.get() for line in sums for each in line])
+        totals = add_up_lanes(code.builder, [each.get() for line in sums for each in line])
         cells = [out + (j + k) * right_count + i for k in range(height)]
         with code.when(i + 3 < right_count):
             for cell, four in zip(cells, totals, strict=True):

@@ -7,6 +7,7 @@ work on vectors, and a scalar operand is spread over the lanes. Nothing here che
 
 import operator
 from collections.abc import Callable
+from itertools import product
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -255,20 +256,33 @@ def total(_: Any, vector: Any) -> Any:
     return types.float64(vector), code
 
 
+def add_up_lanes(builder: Any, vectors: list[Any]) -> list[Any]:
+    """Add up each vector's lanes. Returns the totals in order, in vectors of four."""
+    width, quartets = vectors[0].type.count, len(vectors) // 4
+
+    def merge(a: Any, b: Any, left: list[int], distance: int) -> Any:
+        right = [lane + distance for lane in left]
+        return builder.fadd(shuffle(builder, a, b, left), shuffle(builder, a, b, right))
+
+    # Within groups of four lanes, where shuffles are cheapest, and then between the groups.
+    groups = range(0, width, 4)
+    for picks, distance in (((0, width, 2, width + 2), 1), ((0, 1, width, width + 1), 2)):
+        left = [group + lane for group in groups for lane in picks]
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [merge(a, b, left, distance) for a, b in pairs]
+    left = [group + lane for group in range(0, 2 * width, 8) for lane in range(4)]
+    for _ in range(len(groups).bit_length() - 1):
+        pairs = zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)
+        vectors = [merge(a, b, left, 4) for a, b in pairs]
+    places = list(product(vectors, groups))[:quartets]
+    return [shuffle(builder, each, each, list(range(at, at + 4))) for each, at in places]
+
+
 @primitive
 def totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """The sums of four half vectors, as one vector of four lanes."""
-    count = a.lanes
-    groups = range(0, count, 4)
-
-    def merge(builder: Any, x: Any, y: Any, left: list[int], right: list[int]) -> Any:
-        halves = ([g + pick for g in groups for pick in picks] for picks in (left, right))
-        return builder.fadd(*(shuffle(builder, x, y, picks) for picks in halves))
+    """The sums of four vectors, as one vector of four lanes."""
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        even, odd = [0, count, 2, count + 2], [1, count + 1, 3, count + 3]
-        ab, cd = (merge(builder, values[k], values[k + 1], even, odd) for k in (0, 2))
-        sums = merge(builder, ab, cd, [0, 1, count, count + 1], [2, 3, count + 2, count + 3])
-        return sums if count == 4 else _add_halves(builder, sums)
+        return add_up_lanes(builder, list(values))[0]
 
     return VectorType(a.dtype, 4)(a, b, c, d), code
