@@ -18,6 +18,7 @@ from onnx import helper, numpy_helper
 from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
+from benchmarks.timing import seconds_of
 from wexp.importing import import_model
 from wexp.network.layout import count_parameters
 from wexp.network.threads import set_threads, usable_cores
@@ -89,10 +90,7 @@ def in_blocks(predict, x):
 
 def seconds_per_call(call, calls):
     time.sleep(0.05)  # lets the last contender's threads stop spinning
-    start = time.perf_counter()
-    for _ in range(calls):
-        call()
-    return (time.perf_counter() - start) / calls
+    return seconds_of(call, calls)
 
 
 def contenders(model, x, threads):

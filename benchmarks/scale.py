@@ -7,7 +7,6 @@ A tenth of the rows fits the processor's cache, which the two larger tables do n
 """
 
 import argparse
-import re
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -19,6 +18,7 @@ import numpy as np
 import polars as pl
 
 import wexp
+from benchmarks.timing import memory_of
 
 BUDGETS = {
     "auto": {"max_evaluations": 30},
@@ -42,19 +42,15 @@ def make_table(rows, columns):
     return pl.DataFrame(x | {"y": np.sin(x["x0"]) + x["x1"] * x["x2"] + rng.normal(0, 0.1, rows)})
 
 
-def memory(field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
-
-
 def measure(optimizer, rows, columns, path=None):
     spec = {"optimizer": optimizer, "stop": BUDGETS[optimizer]}
     wexp.train(make_table(200, columns), spec)
-    idle = memory("VmRSS")
+    idle = memory_of("self", "VmRSS")
     table = path or make_table(rows, columns)
     began = time.perf_counter()
     model = wexp.train(table, spec)
     seconds = time.perf_counter() - began
-    peak, size = memory("VmHWM"), 8 * rows * columns
+    peak, size = memory_of("self", "VmHWM"), 8 * rows * columns
     return Run(seconds, model.D, (peak - idle) / size, peak / size)
 
 

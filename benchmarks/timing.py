@@ -1,7 +1,9 @@
-"""Timing contenders in turn, and printing the result."""
+"""Measuring contenders in turn, and printing the result."""
 
+import re
 import statistics
 import time
+from pathlib import Path
 
 # Rows × S. The last three are odd sizes that no kernel was tuned on.
 SHAPES = [
@@ -26,6 +28,11 @@ def seconds_of(call, calls=1):
     for _ in range(calls):
         call()
     return (time.perf_counter() - began) / calls
+
+
+def memory_of(pid, field):
+    """Bytes in a field of a Linux process's status, such as VmRSS or its peak, VmHWM."""
+    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
 
 
 def race(contenders, rounds=5, at_least=0.15, pause=PAUSE):

@@ -5,7 +5,6 @@ It needs Linux and curl. A client keeps calling /predict during each upload.
 
 import argparse
 import json
-import re
 import subprocess
 import tempfile
 import time
@@ -15,6 +14,7 @@ from statistics import median
 import numpy as np
 import polars as pl
 
+from benchmarks.timing import memory_of
 from tests.support.service import Service
 
 MODEL = {"S": [2, 1], "Wexp": [1, 1, 0]}
@@ -53,11 +53,6 @@ def time_upload(service, path, rows):
     return float(seconds), waits
 
 
-def memory(service, field):
-    status = Path(f"/proc/{service.api.process.pid}/status").read_text()
-    return int(re.search(rf"{field}:\s*(\d+)", status)[1]) * 1024
-
-
 def measure(folder, rows, arguments):
     path = folder / "table.csv"
     make_file(path, rows, arguments.columns)
@@ -66,13 +61,13 @@ def measure(folder, rows, arguments):
         service.client.post("/models?name=probe", json=MODEL).raise_for_status()
         service.client.post("/predict", json=PREDICTION).raise_for_status()
         service.wait_for_workers()
-        idle = memory(service, "VmRSS")
+        idle = memory_of(service.api.process.pid, "VmRSS")
         for _ in range(arguments.rounds):
             theirs.append(time_polars(path))
             seconds, meanwhile = time_upload(service, path, rows)
             ours.append(seconds)
             waits += meanwhile
-        peak = memory(service, "VmHWM")
+        peak = memory_of(service.api.process.pid, "VmHWM")
     size, ratios = path.stat().st_size, np.divide(ours, theirs)
     print(f"{rows:,} × {arguments.columns}, {size / 2**20:.0f} MiB")
     print(f"  upload {median(ours):.2f} s, Polars {median(theirs):.2f} s: ", end="")

@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from wexp.network.simd import primitive
+from wexp.network.simd import call_symbol, primitive
 
 
 @primitive
@@ -38,15 +38,10 @@ def add(_: Any, cell: Any, amount: Any) -> Any:
     return types.int64(cell, types.int64), code
 
 
-def _call(builder: Any, name: str, *arguments: Any) -> None:
-    kind = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
-    builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
-
-
 def _call_if(is_there: bool, name: str, *constants: int) -> Any:
     def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
         if is_there:
-            _call(builder, name, *map(ir.IntType(32), constants))
+            call_symbol(builder, name, *map(ir.IntType(32), constants))
 
     return primitive(lambda _: (types.none(), code))
 
@@ -64,7 +59,7 @@ def nanoseconds(_: Any) -> Any:
         word = ir.IntType(64)
         timespec = cgutils.alloca_once(builder, ir.ArrayType(word, 2))
         if os.name == "posix":
-            _call(builder, "clock_gettime", ir.IntType(32)(time.CLOCK_MONOTONIC), timespec)
+            call_symbol(builder, "clock_gettime", ir.IntType(32)(time.CLOCK_MONOTONIC), timespec)
         seconds, rest = cgutils.unpack_tuple(builder, builder.load(timespec), 2)
         return builder.add(builder.mul(seconds, word(10**9)), rest)
 

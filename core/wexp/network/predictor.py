@@ -132,6 +132,6 @@ class Predictor:
         return out, reduce(or_, spread(lambda rows: self._run(out[rows], x[rows]), blocks))
 
     def _run(self, out: Floats, x: Floats) -> int:
-        workspace = self._workspace.buffers[0]
+        workspace = self._workspace.buffer
         flags: int = self._kernel(out, x, self._wexp, self._layers, self._terms, workspace)
         return flags

@@ -44,6 +44,14 @@ def _vector_of(dtype: Any, size: int = VECTOR_BYTES) -> VectorType:
     return VectorType(dtype, size * 8 // dtype.bitwidth)
 
 
+def call_symbol(builder: Any, symbol: str, *arguments: Any, result: Any = None) -> Any:
+    """Call a function of LLVM or of the C library. Without a `result` type it returns nothing."""
+    kind = ir.FunctionType(
+        ir.VoidType() if result is None else result, [each.type for each in arguments]
+    )
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), arguments)
+
+
 def shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
     mask = ir.Constant(ir.VectorType(ir.IntType(32), len(picks)), picks)
     return builder.shuffle_vector(first, second, mask)
@@ -177,11 +185,8 @@ def prefetch(_: Any, pointer: Any) -> Any:
     """Start to fetch a cache line. The address need not be valid."""
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        arguments = [values[0], *map(ir.IntType(32), (0, 3, 1))]  # To read, to keep, as data.
-        kind = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
-        builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments
-        )
+        hints = map(ir.IntType(32), (0, 3, 1))  # To read, to keep, as data.
+        call_symbol(builder, "llvm.prefetch.p0", values[0], *hints)
 
     return types.none(pointer), code
 
@@ -203,8 +208,7 @@ where_less, where_equal = _chooser("<"), _chooser("==")
 def call_llvm(builder: Any, name: str, *vectors: Any) -> Any:
     vector = vectors[0].type
     symbol = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
-    kind = ir.FunctionType(vector, [vector] * len(vectors))
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), vectors)
+    return call_symbol(builder, symbol, *vectors, result=vector)
 
 
 def _llvm_code(name: str) -> Callable[..., Any]:

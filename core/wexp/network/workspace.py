@@ -34,7 +34,7 @@ def allocate_tiles(count: int, vectors: int, dtype: Precision) -> Reals:
 
 
 class Workspace(threading.local):
-    """Buffers of so many vectors each. Every thread gets its own, at its first use."""
+    """A buffer of so many vectors. Every thread gets its own, at its first use."""
 
-    def __init__(self, dtype: Precision, *vectors: int) -> None:
-        self.buffers: tuple[Reals, ...] = tuple(allocate(count, dtype) for count in vectors)
+    def __init__(self, dtype: Precision, vectors: int) -> None:
+        self.buffer = allocate(vectors, dtype)

@@ -32,8 +32,6 @@ class Pack(PopulationState):
     """`members` and `losses` are the leaders', the best first."""
 
     wolves: Reals
-    bounds: Floats
-    """For each wolf, the loss that it must beat to become a leader."""
 
 
 @task
@@ -90,13 +88,15 @@ class Gwo(PopulationOptimizer[GwoSettings, Pack]):
         first = self.populate(start, is_warm)
         wolves, best = first.members, first.losses.argsort(kind="stable")[:_LEADERS]
         first.members, first.losses = wolves[best], first.losses[best]
-        return Pack(**vars(first), wolves=wolves, bounds=np.full(len(wolves), first.losses[-1]))
+        return Pack(**vars(first), wolves=wolves)
 
     def candidates(self, state: Pack) -> tuple[Reals, Floats]:
-        return state.wolves, state.bounds
+        """A wolf matters only if it beats the last leader."""
+        self.bounds = np.full(len(state.wolves), state.losses[-1])
+        return state.wolves, self.bounds
 
     def tasks(
         self, state: Pack, wolves: Reals, losses: Floats, horizon: float
     ) -> tuple[Task, Task]:
         hunt = _hunt(wolves, state.members, self.draws, horizon, self.limit)
-        return hunt, _promote(wolves, losses, state.members, state.losses, state.bounds)
+        return hunt, _promote(wolves, losses, state.members, state.losses, self.bounds)
